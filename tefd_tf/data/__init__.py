@@ -1,0 +1,1 @@
+"""From files to validated `Runs`, and from `Runs` to windows and splits."""

@@ -1,0 +1,50 @@
+"""`Diagnosis`: a model's verdict on each row."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+UNKNOWN = "unknown"
+NO_DATA = "no_data"
+
+
+def state_names(classes: tuple[str, ...]) -> tuple[str, ...]:
+    """What each state code means: the classes, normal first, then `unknown` and `no_data`."""
+    return (*classes, UNKNOWN, NO_DATA)
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    """One entry per row of the `Runs` that was diagnosed.
+
+    Attributes:
+        classes: the model's classes, normal first.
+        probabilities: `[rows, classes]`.
+        score: `[rows]`, higher is less normal.
+        state: `[rows]` indices into `state_names(classes)`.
+        fault: `[rows]`, the likeliest fault whatever the state, as an index into the same
+            names. A model that knows no fault gives `unknown`.
+    """
+
+    classes: tuple[str, ...]
+    probabilities: np.ndarray
+    score: np.ndarray
+    state: np.ndarray
+    fault: np.ndarray
+
+    @property
+    def unknown_code(self) -> int:
+        return len(self.classes)
+
+    @property
+    def no_data_code(self) -> int:
+        return len(self.classes) + 1
+
+    def to_frame(self) -> pd.DataFrame:
+        names = list(state_names(self.classes))
+        frame = pd.DataFrame(self.probabilities, columns=[f"p_{name}" for name in self.classes])
+        frame.insert(0, "state", pd.Categorical.from_codes(self.state, names))
+        frame.insert(1, "fault", pd.Categorical.from_codes(self.fault, names))
+        frame.insert(2, "score", self.score)
+        return frame

@@ -1,0 +1,6 @@
+"""The stated limits. Input past one is refused before memory is taken for it."""
+
+MAX_SENSORS = 1_000
+MAX_CLASSES = 200
+MAX_WINDOW = 2_048
+MAX_GRID_CELLS = 1_000_000_000  # grid steps x tags, when readings are put on a regular grid

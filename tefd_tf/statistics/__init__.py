@@ -1,0 +1,1 @@
+"""Statistics that have a closed form, in NumPy and float64."""
