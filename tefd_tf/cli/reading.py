@@ -1,0 +1,79 @@
+"""The options that say how to read data, written once for every command that reads it."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tefd_tf.data.options import SECONDS_PER, ReadOptions, flag
+
+Command = Callable[..., None]
+
+# By field of ReadOptions: type, placeholder, help.
+_Table = dict[str, tuple[Any, str | None, str]]
+_LABELS: _Table = {
+    "label": (str, "COL", "The column of classes."),
+    "events": (Path, "FILE", "An event log: start, end, fault, and optionally run."),
+    "normal": (str, "LABEL", "The label of normal operation, if it is not obvious."),
+    "exclude": (list[str], "LABEL", "A label, such as a shutdown, whose rows are not to count."),
+    "relabel": (list[str], "OLD=NEW", "Rename a class, or merge it with another."),
+    "recovery": (float, "SECONDS", "Do not take rows this soon after a fault as normal."),
+}
+_ROWS: _Table = {
+    "run": (list[str], "COL", "A column that names the run. Repeat it if several do."),
+    "time": (str, "COL", "The column of timestamps or seconds."),
+    "ignore": (list[str], "COL", "A column or tag to leave out."),
+    "join": (bool, None, "The files are parts of one history, not a run each."),
+    "tag": (str, "COL", "Long layout: the column of tag names."),
+    "value": (str, "COL", "Long layout: the column of readings."),
+    "quality": (str, "COL", "Long layout: the column that says whether a reading is good."),
+    "good": (list[str], "VALUE", "A quality that means good, besides Good, OK and 192."),
+    "period": (float, "SECONDS", "The time between rows. Timed data is resampled to it."),
+    "max_gap": (float, "SECONDS", "A longer time without a row ends the run."),
+    "time_unit": (str, "|".join(SECONDS_PER), "The unit of a numeric time column."),
+    "timezone": (str, "ZONE", "The zone of timestamps without one, such as Europe/Berlin."),
+    "day_first": (bool, None, "The order in dates such as 01/02/2024."),
+    "decimal": (str, ".|,", "The decimal mark in numbers such as 1,234."),
+    "encoding": (str, "NAME", "The encoding of text files, such as cp1250."),
+}
+_LEARNING: _Table = {
+    "group": (str, "COL", "A column, such as a well or a day, that validation splits by."),
+    "keep": (list[str], "COL", "A column that is a sensor although it looks like an id."),
+    "hold": (float, "SECONDS", "How long the reading of a slow or on-change tag stands."),
+}
+
+
+def _parameter(name: str, kind: Any, placeholder: str | None, text: str) -> inspect.Parameter:
+    flags = "--day-first/--month-first" if name == "day_first" else flag(name)
+    option = typer.Option(flags, metavar=placeholder, help=text, show_default=False)
+    annotation = Annotated[kind | None, option]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
+
+
+def _with(table: _Table) -> Callable[[Command], Command]:
+    """A decorator that shows a command's `reading: ReadOptions` to typer as these options."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def wrapper(**arguments: Any) -> None:
+            reading = ReadOptions(**{name: arguments.pop(name) for name in table})
+            command(**arguments, reading=reading)
+
+        signature = inspect.signature(command)
+        parameters = [p for p in signature.parameters.values() if p.name != "reading"]
+        parameters += [_parameter(name, *entry) for name, entry in table.items()]
+        wrapper.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
+        return wrapper
+
+    return decorate
+
+
+training_options = _with(_LABELS | _ROWS | _LEARNING)
+evaluation_options = _with(_LABELS | _ROWS)
+diagnosis_options = _with(_ROWS)

@@ -1,0 +1,55 @@
+"""Names of columns, tags, runs and classes, which people spell in more than one way."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+_BLANKS = {"", "nan", "na", "n/a", "#n/a", "null", "nat", "<na>", "-"}
+_WHOLE = re.compile(r"(-?\d+)[.,]0+")
+_IGNORED = re.compile(r"[\s_]+|\.$")
+
+
+def tidy(cell: object) -> str:
+    """A cell as a name: trimmed, 1.0 as `1`, and empty if the cell is blank."""
+    text = "" if cell is None else unicodedata.normalize("NFC", str(cell)).strip().strip("\0\ufeff")
+    if text.casefold() in _BLANKS:
+        return ""
+    return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+
+
+def fold(name: object) -> str:
+    """What two spellings of one name have in common: case and spacing do not count."""
+    return _IGNORED.sub("", unicodedata.normalize("NFKC", tidy(name)).casefold())
+
+
+def match(wanted: Iterable[str], present: Iterable[str]) -> dict[str, str]:
+    """The spelling in `present` of each wanted name that it holds. Exact spellings go first."""
+    wanted, spare = list(wanted), dict.fromkeys(present)
+    found = {name: name for name in wanted if name in spare}
+    by_fold = {fold(name): name for name in reversed(spare) if name not in found}
+    for name in wanted:
+        if name not in found and fold(name) in by_fold:
+            found[name] = by_fold.pop(fold(name))
+    return found
+
+
+def factorize(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """A code per cell and the tidy name of each code, by first appearance. Blank is a name too."""
+    codes, cells = pd.factorize(column, use_na_sentinel=False)
+    merged, names = pd.factorize(np.array([tidy(cell) for cell in cells], dtype=object))
+    return merged.astype(np.int32)[codes], list(names)
+
+
+def natural(name: str) -> list[str | int]:
+    """A sort key that puts `2` before `10`."""
+    parts = re.split(r"(\d+)", name.casefold())
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)]
+
+
+def listing(names: Sequence[str], most: int = 12) -> str:
+    """Names for a message."""
+    shown = ", ".join(map(repr, names[:most])) or "none"
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

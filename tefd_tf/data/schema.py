@@ -1,0 +1,87 @@
+"""`Schema`: all that a model remembers of how its data was read."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from tefd_tf.data.options import ReadOptions
+
+if TYPE_CHECKING:
+    from tefd_tf.data.runs import Runs
+
+GAP_PERIODS = 5  # a longer step between two rows ends the run
+
+
+@dataclass(frozen=True)
+class Tag:
+    """A column of a wide table, or a name in a long one.
+
+    Attributes:
+        name: as the training data spelled it.
+        switch: it reads 0 or 1, which may be written as words such as Off and On.
+        states: the texts that it takes, if it is not a number. Each becomes a sensor of 0 or 1.
+        hold: for how many rows its last reading stands where none is logged.
+    """
+
+    name: str
+    switch: bool = False
+    states: tuple[str, ...] = ()
+    hold: int = 0
+
+    @property
+    def sensors(self) -> tuple[str, ...]:
+        return tuple(f"{self.name}={state}" for state in self.states) or (self.name,)
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Data read with one schema gives the same sensors, in the same order, at the same period.
+
+    Attributes:
+        tags: what the sensors are read from.
+        options: those of training, with what was taken from the data filled in.
+        classes: as training spelled them, normal first.
+        period: seconds between rows, if known.
+        max_gap: seconds without a row that end a run.
+        grid: readings are put on a regular grid of `period`, not taken row by row.
+        logged_every: seconds between a tag's readings before that; None if logged on change.
+        dated: the times were dates, not elapsed time.
+    """
+
+    tags: tuple[Tag, ...]
+    options: ReadOptions = field(default_factory=ReadOptions)
+    classes: tuple[str, ...] = ("normal",)
+    period: float | None = None
+    max_gap: float | None = None
+    grid: bool = False
+    logged_every: float | None = None
+    dated: bool = False
+
+    @property
+    def sensors(self) -> tuple[str, ...]:
+        return tuple(sensor for tag in self.tags for sensor in tag.sensors)
+
+    @classmethod
+    def for_runs(cls, runs: Runs) -> Schema:
+        """The schema that reads `runs.to_frame()`."""
+        return cls(
+            tags=tuple(Tag(name) for name in runs.sensors),
+            options=ReadOptions(normal=runs.classes[0]),
+            classes=runs.classes,
+            period=runs.period,
+            max_gap=runs.period and GAP_PERIODS * runs.period,
+            logged_every=runs.period,
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"options": self.options.given()}
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> Schema:
+        rebuilt = {
+            "tags": tuple(Tag(**tag | {"states": tuple(tag["states"])}) for tag in saved["tags"]),
+            "options": ReadOptions(**saved["options"]),
+            "classes": tuple(saved["classes"]),
+        }
+        return cls(**saved | rebuilt)
