@@ -48,3 +48,8 @@ class Diagnosis:
         frame.insert(1, "fault", pd.Categorical.from_codes(self.fault, names))
         frame.insert(2, "score", self.score)
         return frame
+
+    def beside(self, keys: pd.DataFrame, order: np.ndarray) -> pd.DataFrame:
+        """`to_frame` after the run and time columns `keys`, with its rows taken in `order`."""
+        table = pd.concat([keys.reset_index(drop=True), self.to_frame()], axis=1)
+        return table.take(order).reset_index(drop=True)

@@ -1,0 +1,107 @@
+"""Sets a network's thresholds from held-out rows, and says how well it validated."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tefd_tf.data.runs import NORMAL, UNLABELLED, Runs
+from tefd_tf.data.splits import FOLDS
+from tefd_tf.layers.decision import Decision, likeliest_fault, signals
+from tefd_tf.layers.misfit import Misfit, misfit
+from tefd_tf.statistics.thresholds import threshold_for
+from tefd_tf.training.episodes import Samples
+from tefd_tf.training.front import Prepared
+from tefd_tf.training.network import Trained
+from tefd_tf.validation import ClassValidation
+
+_NOVELTY_SHARE = 0.05  # of the false alarms, for faults that no class accounts for
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    misfit: Misfit
+    decision: Decision
+    passed_as: np.ndarray  # per held-out sample: its likeliest fault if abnormal, else normal
+
+
+def calibrate(prepared: Prepared, trained: Trained, false_alarm_rate: float) -> Calibration:
+    classes, spliced, held_out, logits = (
+        prepared.rows.classes,
+        trained.spliced,
+        trained.recorded,
+        trained.logits,
+    )
+    settled = _settled_normal(prepared.runs, held_out, trained.history) & trained.held_out
+    activity = spliced.features["activity"]
+    layer = Misfit(activity.shape[1], classes, name="misfit")
+
+    def stats(x):
+        return x.mean(0), 1 / np.sqrt(x.var(0) + 0.05)
+
+    def oof(x, folds):
+        out = np.zeros(len(x))
+        for fold in range(FOLDS):
+            if (folds == fold).any() and (folds != fold).any():
+                out[folds == fold] = misfit(x[folds == fold], *stats(x[folds != fold]), np)
+        return out
+
+    own = [
+        (activity[spliced.labels == c], spliced.folds[spliced.labels == c]) for c in range(classes)
+    ]
+    tables = [stats(x) for x, _ in own]
+    layer.assign(center=[t[0] for t in tables], gain=[t[1] for t in tables])
+    limits = [np.quantile(oof(*each), 0.995) + 0.3 for each in own]
+    novelty = np.zeros(len(logits), np.float32)
+    for fold in range(FOLDS):
+        here = held_out.folds == fold
+        novelty[here] = misfit(
+            held_out.features["activity"][here], *stats(own[0][0][own[0][1] != fold]), np
+        )
+
+    decision = Decision(classes, name="decision")
+    both = np.asarray(signals(logits[settled], novelty[settled]))
+    rates = [false_alarm_rate, false_alarm_rate * (_NOVELTY_SHARE if classes > 1 else 1)]
+    anchor = np.array([threshold_for(each, rate) for each, rate in zip(both.T, rates, strict=True)])
+    decision.assign(anchor=anchor, gain=1 / np.maximum(anchor - np.median(both, axis=0), 0.1))
+    score = np.asarray(decision.score(logits, novelty))
+    threshold = max(threshold_for(np.sinh(score[settled]), false_alarm_rate), 0)
+    decision.assign(
+        threshold=np.arcsinh(threshold), limits=limits, fewest=_fewest_readings(prepared.runs)
+    )
+    passed_as = np.where(score > np.arcsinh(threshold), np.asarray(likeliest_fault(logits)), NORMAL)
+    return Calibration(layer, decision, passed_as[trained.held_out])
+
+
+def _settled_normal(runs: Runs, samples: Samples, history: int) -> np.ndarray:
+    """`[samples]` bool: normal, and with no fault in their history if enough such rows exist."""
+    assert runs.labels is not None
+    faulty = np.r_[0, np.cumsum(runs.labels > NORMAL)]
+    reach = np.minimum(runs.ages()[samples.rows], history)
+    normal = samples.labels == NORMAL
+    settled = normal & (faulty[samples.rows] == faulty[samples.rows - reach])
+    return settled if settled.sum() >= 0.1 * normal.sum() else normal
+
+
+def _fewest_readings(runs: Runs) -> float:
+    """More than half of what the sparser training rows had."""
+    assert runs.labels is not None
+    readings = np.isfinite(runs.values).sum(axis=1)[runs.labels != UNLABELLED]
+    return np.quantile(readings[readings > 0], 0.05, method="lower") // 2 + 1
+
+
+def summarise(
+    runs: Runs, in_blocks: np.ndarray, labels: np.ndarray, passed_as: np.ndarray
+) -> list[ClassValidation]:
+    """Per class of `runs`, from the `labels` of held-out rows and what they were `passed_as`."""
+    assert runs.labels is not None
+    classes = len(runs.classes)
+    events = np.bincount(runs.events()[2], minlength=classes)
+    rows = np.bincount(runs.labels[runs.labels != UNLABELLED], minlength=classes)
+    summary = []
+    for label, name in enumerate(runs.classes):
+        verdicts = passed_as[labels == label]
+        rate = float(np.mean(verdicts == label)) if len(verdicts) else None
+        missed = bool(label != NORMAL and len(verdicts) and np.mean(verdicts == NORMAL) > 0.5)
+        counts = int(events[label]), int(rows[label])
+        summary.append(ClassValidation(name, *counts, rate, missed, bool(in_blocks[label])))
+    return summary

@@ -1,0 +1,99 @@
+"""From a user's data to a calibrated `FaultModel`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from tefd_tf.calibration import calibrate, summarise
+from tefd_tf.data.options import ReadOptions
+from tefd_tf.data.reading import Reading, Source, read_training
+from tefd_tf.data.runs import NORMAL, UNLABELLED, Runs
+from tefd_tf.data.schema import Schema
+from tefd_tf.data.windows import require_fit
+from tefd_tf.errors import InputError
+from tefd_tf.limits import MAX_SENSORS_TIMES_CLASSES
+from tefd_tf.model import FaultModel
+from tefd_tf.networks.assembly import assemble
+from tefd_tf.settings import DEFAULTS, Settings
+from tefd_tf.training.front import prepare
+from tefd_tf.training.network import train_network
+from tefd_tf.validation import fingerprint
+
+
+def fit(
+    data: Source | Runs | Reading,
+    settings: Settings | None = None,
+    options: ReadOptions | None = None,
+    checkpoint: Path | None = None,
+) -> FaultModel:
+    """Trains and calibrates a model. Data without labels is taken to be all normal.
+
+    Args:
+        data: files, a folder or a DataFrame, read with `options`; or data already read.
+        settings: the network and its false-alarm rate.
+        options: which columns are the label, run and time, and so on.
+        checkpoint: a folder in which training saves its progress, and resumes from. It is removed
+            at the end.
+    """
+    if isinstance(data, Runs):
+        runs, schema = data, Schema.for_runs(data)
+    else:
+        reading = (
+            data if isinstance(data, Reading) else read_training(data, options or ReadOptions())
+        )
+        runs, schema = reading.runs, reading.schema
+    runs = trainable(runs)
+    settings = with_window(settings or Settings(), runs)
+    prepared = prepare(runs, settings)
+    trained = train_network(prepared, settings)
+    calibration = calibrate(prepared, trained, settings.false_alarm_rate)
+    parts = (trained.pooling, trained.classifier, calibration.misfit, calibration.decision)
+    labels = trained.recorded.labels[trained.held_out]
+    return FaultModel(
+        network=assemble(prepared.front, *parts),
+        schema=schema,
+        settings=settings,
+        sensors=runs.sensors,
+        classes=runs.classes,
+        history=trained.history,
+        period=runs.period,
+        descriptions=runs.descriptions,
+        units=runs.units,
+        validation=summarise(runs, prepared.folds.in_blocks, labels, calibration.passed_as),
+        fingerprint=fingerprint(runs),
+    )
+
+
+def trainable(runs: Runs) -> Runs:
+    """With labels, and only the classes that have rows. Raises if no model could come of it."""
+    if runs.labels is None:
+        return replace(runs, labels=np.zeros(len(runs.values), np.int32), classes=runs.classes[:1])
+    counts = np.bincount(runs.labels[runs.labels != UNLABELLED], minlength=len(runs.classes))
+    present = [name for name, count in zip(runs.classes, counts, strict=True) if count]
+    if len(present) < 2:
+        raise InputError(
+            f"Expected at least two classes, but the labels hold only one class or none: {present}. "
+            "To fit a detector to normal data alone, give no labels."
+        )
+    if not counts[NORMAL]:
+        raise InputError(
+            f"No row has the normal class {runs.classes[NORMAL]!r}; the labels are {present}. "
+            "Name the normal one with --normal."
+        )
+    if len(runs.sensors) * len(present) > MAX_SENSORS_TIMES_CLASSES:
+        raise InputError(
+            f"Expected sensors times classes to be at most {MAX_SENSORS_TIMES_CLASSES:,}, "
+            f"received {len(runs.sensors)} sensors and {len(present)} classes."
+        )
+    codes = np.append(np.cumsum(counts > 0) - 1, UNLABELLED).astype(np.int32)
+    return replace(runs, labels=codes[runs.labels], classes=tuple(present))
+
+
+def with_window(settings: Settings, runs: Runs) -> Settings:
+    """Refuses a chosen window that no run can fill, and shortens the default one to fit."""
+    window = settings.window or min(DEFAULTS[settings.network].window, int(runs.lengths.max()))
+    require_fit(runs.bounds, window)
+    if settings.network == "stream_cnn" and window < 2:
+        raise InputError("stream_cnn needs a window, and runs, of at least 2 rows.")
+    return replace(settings, window=window)

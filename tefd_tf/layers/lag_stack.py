@@ -1,0 +1,70 @@
+"""Sets each row beside the rows before it, and estimates what is missing among them."""
+
+from typing import Any
+
+from tefd_tf.backend import Tensor, keras, ops
+from tefd_tf.layers.fitted import FittedLayer, project, widen
+
+_ITERATIONS = 12
+
+
+@keras.saving.register_keras_serializable(package="tefd_tf", name="LagStack")
+class LagStack(FittedLayer):
+    """[x(t), x(t-1), ..., x(t-lags), 1], with the missing entries that minimise |stack @ root|.
+
+    `root @ root.T` is the stack's precision matrix in normal operation, so a missing reading
+    becomes its expected value given the others and looks as little like a fault as it can.
+    Rows before the first repeat it.
+
+    Takes `[batch, time, sensors]` with NaN where missing. Returns the stack,
+    `[batch, time, (lags + 1) * sensors + 1]` in the dtype of `widen`, and `seen`,
+    `[batch, time, sensors]`, 1 where the row had a reading and 0 where not.
+    """
+
+    def __init__(self, sensors: int, lags: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.lags = lags
+        self.width = (lags + 1) * sensors + 1
+        self.root = self.hold(self.width, self.width - 1, name="root")
+
+    def call(self, scaled: Tensor) -> tuple[Tensor, Tensor]:
+        missing = ops.isnan(scaled)
+        padded = ops.concatenate([scaled[:, :1]] * self.lags + [scaled], axis=1)
+        rows = [scaled] + [padded[:, self.lags - k : -k] for k in range(1, self.lags + 1)]
+        one = ops.ones_like(scaled[..., :1])
+        stack = ops.cond(
+            ops.any(missing),
+            lambda: self._estimate(rows, one),
+            lambda: widen(ops.concatenate([*rows, one], axis=-1)),
+        )
+        return stack, 1 - ops.cast(missing, "float32")
+
+    def _estimate(self, rows: list[Tensor], one: Tensor) -> Tensor:
+        latest = ops.zeros_like(rows[0])
+        for row in reversed(rows):
+            latest = ops.where(ops.isnan(row), latest, row)
+        given = ops.concatenate([*rows, one], axis=-1)
+        free = ops.isnan(given)
+        start = widen(ops.where(free, ops.concatenate([latest] * len(rows) + [one], -1), given))
+
+        # Conjugate gradients: unlike a solve per row, a few matrix products serve the whole batch.
+        root = widen(self.root)
+        scale = widen(free) / ops.sum(root * root, axis=1)
+
+        def dot(a: Tensor, b: Tensor) -> Tensor:
+            return ops.sum(a * b, axis=-1, keepdims=True)
+
+        def improve(_: Tensor, state: tuple) -> tuple:
+            stack, error, direction, last_gain = state
+            slope = project(error, ops.transpose(root))
+            gain = dot(slope * scale, slope)
+            direction = direction * (gain / (last_gain + 1e-12)) - slope * scale
+            change = project(direction, root)
+            step = -dot(error, change) / (dot(change, change) + 1e-12)
+            return stack + step * direction, error + step * change, direction, gain
+
+        state = (start, project(start, root), ops.zeros_like(start), widen(one))
+        return ops.fori_loop(0, _ITERATIONS, improve, state)[0]
+
+    def compute_output_shape(self, scaled_shape: tuple) -> tuple:
+        return (*scaled_shape[:2], self.width), scaled_shape

@@ -1,0 +1,46 @@
+"""What normal operation fails to predict. Control loops hide faults in readings, but not here."""
+
+from typing import Any
+
+from tefd_tf.backend import Tensor, keras, ops
+from tefd_tf.layers.fitted import FittedLayer, compress, project, widen
+
+
+@keras.saving.register_keras_serializable(package="tefd_tf", name="Residuals")
+class Residuals(FittedLayer):
+    """Prediction errors of a vector autoregression of normal operation.
+
+    Takes `LagStack`'s `stack` and `seen`. Returns, all `[batch, time, ...]`:
+        scaled `[sensors]`: the readings, with the missing ones estimated.
+        own `[sensors]`: each sensor's error given the others' errors, in standard deviations.
+        white `[sensors]`: the errors made independent, in the dtype of `widen`.
+        residuals `[2 * sensors]`: `scaled` and `own`, compressed.
+        known `[2 * sensors]`: 1 where a residual rests on a reading, else 0. A run's first `lags`
+            rows have no prediction, so their errors are zero and not known.
+    """
+
+    def __init__(self, sensors: int, lags: int, **kwargs: Any) -> None:
+        super().__init__(**{**kwargs, "autocast": False})
+        self.sensors = sensors
+        self.lags = lags
+        self.whiten = self.hold((lags + 1) * sensors + 1, sensors, name="whiten")
+        self.to_own = self.hold(sensors, sensors, name="to_own")
+
+    def call(self, stack: Tensor, seen: Tensor) -> dict[str, Tensor]:
+        position = ops.cumsum(ops.ones_like(seen[..., :1]), axis=1)
+        predicted = ops.cast(position > self.lags, "float32")
+        white = project(stack, self.whiten) * widen(predicted)
+        scaled = ops.cast(stack[..., : self.sensors], "float32")
+        own = ops.cast(project(white, self.to_own), "float32") * seen
+        return {
+            "scaled": scaled,
+            "own": own,
+            "white": white,
+            "residuals": compress(ops.concatenate([scaled, own], axis=-1), 2),
+            "known": ops.concatenate([seen, seen * predicted], axis=-1),
+        }
+
+    def compute_output_shape(self, stack_shape: tuple, seen_shape: tuple) -> dict[str, tuple]:
+        both = (*seen_shape[:2], 2 * self.sensors)
+        single = dict.fromkeys(("scaled", "own", "white"), seen_shape)
+        return {**single, "residuals": both, "known": both}

@@ -1,0 +1,51 @@
+"""Each sensor's normal value and spread."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+_FEW_VALUES = 8  # a tag with no more than this many is a switch or a state, not a measurement
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """Attributes, each `[sensors]`:
+    center: the mean in normal operation, in plant units.
+    spread: the standard deviation there, or a stand-in for a tag that does not move; never zero.
+    noise: variance, in scaled units, to assume even where training shows none.
+    """
+
+    center: np.ndarray
+    spread: np.ndarray
+    noise: np.ndarray
+
+
+def fit_scaling(values: np.ndarray, normal: np.ndarray) -> Scaling:
+    """From `values` `[rows, sensors]`, NaN where missing, and `normal` `[rows]` bool."""
+    columns = [_fit_sensor(values[:, i].astype(np.float64), normal) for i in range(values.shape[1])]
+    return Scaling(*np.array(columns).T)
+
+
+def _fit_sensor(readings: np.ndarray, normal: np.ndarray) -> tuple[float, float, float]:
+    seen = np.isfinite(readings)
+    if not seen.any():
+        return 0.0, np.inf, 1.0  # nothing is known of it, so no reading may count as a fault
+    everything = np.sort(readings[seen])
+    usual = np.sort(readings[seen & normal]) if (seen & normal).any() else everything
+    center = float(np.float32(_tamed(usual).mean()))
+    resolution = max(abs(center) * 1e-7, 1e-30)
+    spread, overall = _tamed(usual).std(), _tamed(everything).std()
+    if spread <= resolution:
+        # Constant when normal: any move is news, and a move as large as training saw is 10 sigmas.
+        moves = np.abs(everything - center)
+        moves = moves[moves > resolution]
+        return center, (np.median(moves) / 10 if len(moves) else max(100 * resolution, 1e-9)), 1.0
+    floored = max(spread, overall / 100)
+    discrete = np.count_nonzero(np.diff(everything)) < _FEW_VALUES
+    return center, floored, 1e-2 if discrete else max(1e-8, (resolution / floored) ** 2)
+
+
+def _tamed(ordered: np.ndarray) -> np.ndarray:
+    """With the outer 0.2% pulled in, so that a stray -9999 does not set the scale."""
+    outer = len(ordered) // 500
+    return np.clip(ordered, ordered[outer], ordered[-1 - outer])

@@ -1,0 +1,123 @@
+"""Pooled features to learn from: of the runs as they were, and of spliced ones.
+
+Recorded faults tend to start at the same row of a run and never to end. Splicing the front end's
+output gives onsets and recoveries at every position, with no jump in the readings at the joins.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tefd_tf.backend import keras
+from tefd_tf.data.runs import NORMAL, UNLABELLED
+from tefd_tf.data.splits import FOLDS
+from tefd_tf.scoring import Arrays, Scorer
+from tefd_tf.training.front import Prepared
+
+_MOST_SAMPLES = 100_000
+_MOST_CELLS = 150_000_000
+_STRIDE = 4  # neighbouring rows have nearly the same features
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Attributes:
+    features: `activity` and `trend`, each `[samples, ...]`.
+    rows: `[samples]`, the row of `Prepared.runs` that each sample ends on.
+    labels: `[samples]`, that row's class.
+    folds: `[samples]`, that row's fold.
+    """
+
+    features: Arrays
+    rows: np.ndarray
+    labels: np.ndarray
+    folds: np.ndarray
+
+
+class Sampler:
+    """Draws samples from `prepared` through a `pooling` model whose longest span is `span`."""
+
+    def __init__(self, prepared: Prepared, pooling: keras.Model, span: int) -> None:
+        self.prepared, self.span = prepared, span
+        self.scorer = Scorer(pooling, span)
+        width = sum(output.shape[-1] for output in pooling.output.values())
+        self.most = min(_MOST_SAMPLES, _MOST_CELLS // width)
+
+    def recorded(self) -> Samples:
+        """Rows of the runs themselves, evenly spaced within each class, a third or more normal."""
+        rows = self.prepared.rows
+        known = np.flatnonzero(rows.labels != UNLABELLED)
+        counts = np.bincount(rows.labels[known])
+        quota = np.full(len(counts), self.most // 2 // len(counts) + 1)
+        quota[NORMAL] += self.most // 3
+        by_class = np.split(known[np.argsort(rows.labels[known], kind="stable")], np.cumsum(counts))
+        strides = np.maximum(-(-counts // quota), 1)
+        keep = np.sort(np.concatenate([by_class[i][::stride] for i, stride in enumerate(strides)]))
+        return self._pool(np.arange(len(rows.labels)), rows.bounds, keep)
+
+    def spliced(self, rng: np.random.Generator) -> Samples:
+        """Episodes in which normal stretches and faults of one fold take turns."""
+        labels = self.prepared.rows.labels
+        reach = max(self.span, 32)
+        length = 2 ** int(np.ceil(np.log2(4 * reach)))
+        wanted = min(self.most, 3 * np.count_nonzero(labels != UNLABELLED))
+        count = max(wanted * _STRIDE // length, 4 * FOLDS)
+        source = _Splicer(self.prepared, reach, rng).episodes(count, length)
+        offsets = rng.integers(_STRIDE, size=(count, 1))
+        keep = (np.arange(0, count * length, _STRIDE).reshape(count, -1) + offsets).ravel()
+        keep = keep[labels[source[keep]] != UNLABELLED]
+        return self._pool(source, np.arange(count + 1) * length, keep)
+
+    def _pool(self, source: np.ndarray, bounds: np.ndarray, keep: np.ndarray) -> Samples:
+        rows = self.prepared.rows
+
+        def take(positions: np.ndarray) -> Arrays:
+            return {name: rows.inputs[name][source[positions]] for name in self.scorer.model.input}
+
+        ends = source[keep]
+        features = self.scorer.over(take, bounds, keep)
+        return Samples(features, ends, rows.labels[ends], self.prepared.folds.of_row[ends])
+
+
+class _Splicer:
+    def __init__(self, prepared: Prepared, reach: int, rng: np.random.Generator) -> None:
+        self.reach, self.rng = reach, rng
+        self.bounds, self.folds = prepared.runs.bounds, prepared.folds.of_row
+        self.starts, self.stops, self.labels = prepared.runs.events()
+        # A short normal stretch, such as the one before an onset, makes a poor long history.
+        lengths = self.stops - self.starts
+        weights = np.where(self.labels == NORMAL, lengths * np.minimum(lengths, reach), 1.0)
+        self.events = {label: np.flatnonzero(self.labels == label) for label in set(self.labels)}
+        self.weights = {label: np.cumsum(weights[each]) for label, each in self.events.items()}
+        self.faults = [label for label in sorted(self.events) if label != NORMAL] or [NORMAL]
+        self.turn = 0
+
+    def episodes(self, count: int, length: int) -> np.ndarray:
+        """`[count * length]` row numbers."""
+        episodes = np.empty((count, length), np.int64)
+        for index, episode in enumerate(episodes):
+            filled, normal = 0, self.rng.random() < 0.7
+            while filled < length:
+                rows = self._stretch(normal, index % FOLDS)[: length - filled]
+                episode[filled : filled + len(rows)] = rows
+                filled, normal = filled + len(rows), not normal
+        return episodes.ravel()
+
+    def _stretch(self, normal: bool, fold: int) -> np.ndarray:
+        rng, reach = self.rng, self.reach
+        self.turn += not normal
+        label = NORMAL if normal else self.faults[self.turn % len(self.faults)]
+        weights = self.weights[label]
+        events = self.events[label][np.searchsorted(weights, rng.random(16) * weights[-1])]
+        starts = rng.integers(self.starts[events], self.stops[events])
+        if not normal:
+            starts = np.where(rng.random(16) < 0.6, self.starts[events], starts)
+        choice = np.argmax(self.folds[starts] == fold)  # another fold's only if this one has none
+        start = starts[choice]
+        if normal:
+            stop = min(start + rng.integers(reach // 4, 2 * reach), self.stops[events[choice]])
+        else:  # runs on past the event's end, into the recovery that was recorded
+            run_end = self.bounds[np.searchsorted(self.bounds, start, side="right")]
+            stop = min(start + rng.integers(reach, 6 * reach), run_end)
+            stop = min(stop, self.stops[events[choice]] + reach // 2)
+        return np.arange(start, stop)

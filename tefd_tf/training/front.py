@@ -1,0 +1,216 @@
+"""Fits the closed-form front end, once per fold and once on everything."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from tefd_tf import progress
+from tefd_tf.backend import keras
+from tefd_tf.data.runs import NORMAL, UNLABELLED, Runs, ranges
+from tefd_tf.data.splits import FOLDS, Folds, assign_folds
+from tefd_tf.data.thinning import thin
+from tefd_tf.errors import InputError
+from tefd_tf.layers.level_evidence import memberships
+from tefd_tf.layers.standardize import standardize
+from tefd_tf.networks.front import build_front, part_of
+from tefd_tf.scoring import Arrays, Scorer
+from tefd_tf.settings import Settings
+from tefd_tf.statistics.faults import MAX_RANK, fit_departure, lending_weights
+from tefd_tf.statistics.moments import gram, stacks
+from tefd_tf.statistics.normal import fit_normal
+from tefd_tf.statistics.scaling import Scaling, fit_scaling
+from tefd_tf.training.rows import TrainingRows
+
+_MAX_LAGS = 4
+_WIDEST_STACK = 700  # wider plants get fewer lags, since the work grows with its cube
+_MOST_CELLS = 300_000_000  # of the front end's output, which is held in memory
+_SETTLING_ROWS = 16  # after a start or a fault, before the plant shows its normal dynamics
+_FEWEST_NORMAL_ROWS = 40
+_LEVEL_ROWS = 500  # per class and fold: plenty for a histogram of nine levels
+_OUTPUTS = ("scaled", "evidence", "residuals", "known", "views")
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """All that the training of any network needs, whatever its window or widths.
+
+    Attributes:
+        runs: the labelled rows in use: all of them, or an even sample of a very large history.
+        folds: which fold holds each of them out.
+        scaling: each sensor's normal value and spread.
+        lags: earlier rows that the front end reads.
+        front: with the statistics of all folds.
+        rows: the front end's output, each row's from the statistics of the other folds.
+    """
+
+    runs: Runs
+    folds: Folds
+    scaling: Scaling
+    lags: int
+    front: keras.Model
+    rows: TrainingRows
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer(part_of(self.front, *_OUTPUTS), self.lags + 1)
+
+    def apply(self, runs: Runs) -> TrainingRows:
+        """The front end's output for other runs of the same sensors and classes."""
+        labels = np.full(len(runs.values), UNLABELLED) if runs.labels is None else runs.labels
+        inputs = self._scorer.over(runs.values.__getitem__, runs.bounds)
+        return TrainingRows(inputs, runs.bounds, labels, self.rows.classes)
+
+
+def prepare(runs: Runs, settings: Settings) -> Prepared:
+    """Fits the front end to labelled `runs`."""
+    sensors, classes = len(runs.sensors), len(runs.classes)
+    lags = min(_MAX_LAGS, _WIDEST_STACK // sensors - 1, int(runs.lengths.max()) // 4)
+    if settings.network == "stream_cnn":
+        lags = min(lags, settings.recipe.window // 5)
+    lags = max(lags, 1)
+    runs = thin(runs, _MOST_CELLS // (5 * (sensors + classes)))
+    assert runs.labels is not None
+    folds = assign_folds(runs, settings.seed)
+    front = build_front(sensors, classes, lags, min(MAX_RANK, sensors))
+    fitter = _Fitter(runs, folds, front, lags)
+    inputs = fitter.fit()
+    rows = TrainingRows(inputs, runs.bounds, runs.labels, classes)
+    return Prepared(runs, folds, fitter.scaling, lags, front, rows)
+
+
+class _Fitter:
+    def __init__(self, runs: Runs, folds: Folds, front: keras.Model, lags: int) -> None:
+        assert runs.labels is not None
+        self.runs, self.labels, self.folds, self.lags = runs, runs.labels, folds.of_row, lags
+        self.front = front
+        self.sensors = len(runs.sensors)
+        self.scorer = Scorer(part_of(front, *_OUTPUTS), lags + 1)
+        self.usable = self._settled_rows()
+        self.scaling = fit_scaling(runs.values, self.labels == NORMAL)
+        center, gain = np.float32([self.scaling.center, 1 / self.scaling.spread])
+        front.get_layer("standardize").assign(center=center, gain=gain)
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.scaled = standardize(runs.values, center, gain)
+
+    def fit(self) -> Arrays:
+        """Leaves the statistics of all folds in the front end; returns out-of-fold outputs."""
+        outputs: Arrays = {}
+        with progress.bar("Modelling each class", FOLDS + 2) as advance:
+            self._estimate_missing()
+            grams, weights = self._moments()
+            self._assign_normal(grams.sum(axis=0), weights)
+            levels = self._level_counts()
+            advance(1)
+            for fold in range(FOLDS):
+                held_out = np.flatnonzero(self.folds == fold)
+                if len(held_out):
+                    others = [other for other in range(FOLDS) if other != fold]
+                    self._assign(sum(grams[i] for i in others), weights, levels[others].sum(axis=0))
+                    self._score(held_out, into=outputs)
+                advance(1)
+            self._assign(grams.sum(axis=0), weights, levels.sum(axis=0))
+            advance(1)
+        return outputs
+
+    def _score(self, rows: np.ndarray, into: Arrays | None = None) -> Arrays:
+        return self.scorer.over(self.runs.values.__getitem__, self.runs.bounds, rows, into)
+
+    def _settled_rows(self) -> np.ndarray:
+        """`[rows]` bool: labelled rows with data, and with lags that belong with them."""
+        starts, stops, labels = self.runs.events()
+        settling = np.where(labels == NORMAL, np.minimum(_SETTLING_ROWS, (stops - starts) * 0.8), 0)
+        usable = np.zeros(len(self.labels), bool)
+        usable[ranges(starts + settling.astype(int), stops)] = True
+        usable &= (self.labels != UNLABELLED) & (self.runs.ages() >= self.lags)
+        usable &= ~np.isnan(self.runs.values).all(axis=1)
+        normal = np.count_nonzero(usable & (self.labels == NORMAL))
+        if normal < _FEWEST_NORMAL_ROWS:
+            raise InputError(
+                f"Expected at least {_FEWEST_NORMAL_ROWS} rows of settled normal operation "
+                f"(class {self.runs.classes[NORMAL]!r}) to learn from, received {normal}."
+            )
+        return usable
+
+    def _estimate_missing(self) -> None:
+        """Fills `scaled` by turns: a normal model from the filled rows, then fills from that."""
+        missing = np.isnan(self.scaled)
+        incomplete = np.flatnonzero(missing.any(axis=1))
+        if not len(incomplete):
+            return
+        held = pd.DataFrame(self.scaled).groupby(self.runs.per_row(np.arange(len(self.runs))))
+        self.scaled = held.ffill(limit=self.lags).fillna(0).to_numpy(copy=True)
+        normal = np.flatnonzero(self.usable & (self.labels == NORMAL))
+        for rows in [np.intersect1d(incomplete, normal)] * 2 + [incomplete]:
+            if len(rows):
+                self._assign_normal(self._gram(normal)[None], np.ones(1))
+                self.scaled[rows] = self._score(rows)["scaled"]
+
+    def _gram(self, rows: np.ndarray) -> np.ndarray:
+        return gram(self.scaled, rows, self.lags, self.scaling.noise)
+
+    def _moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """Grams `[folds, classes, stack, stack]`, and each class's weight in the normal model."""
+        self._drop_spikes()
+        width = (self.lags + 1) * self.sensors + 1
+        grams = np.empty((FOLDS, len(self.runs.classes), width, width))
+        for label, fold, rows in self._cells():
+            grams[fold, label] = self._gram(rows)
+        return grams, lending_weights(grams.sum(axis=0), self.sensors)
+
+    def _cells(self) -> list[tuple[int, int, np.ndarray]]:
+        """The usable rows of each class in each fold."""
+        rows = np.flatnonzero(self.usable)
+        cell = self.labels[rows].astype(int) * FOLDS + self.folds[rows]
+        sizes = np.bincount(cell, minlength=len(self.runs.classes) * FOLDS)
+        parts = np.split(rows[np.argsort(cell, kind="stable")], np.cumsum(sizes)[:-1])
+        return [(index // FOLDS, index % FOLDS, part) for index, part in enumerate(parts)]
+
+    def _drop_spikes(self) -> None:
+        """Leaves out up to 2% of normal rows: a few jumps would hide every tight relation."""
+        rows = np.flatnonzero(self.usable & (self.labels == NORMAL))
+        kept = np.ones(len(rows), bool)
+        for _ in range(3):
+            whiten = fit_normal(self._gram(rows[kept]), self.sensors).whiten
+            chunks = stacks(self.scaled, rows, self.lags)
+            size = np.concatenate([np.square(stack @ whiten).sum(axis=1) for stack in chunks])
+            before, kept = kept, size <= max(np.quantile(size, 0.98), 2 * self.sensors + 30)
+            if np.mean(before != kept) < 0.001:
+                break
+        self.usable[rows[~kept]] = False
+
+    def _level_counts(self) -> np.ndarray:
+        """`[folds, classes, residuals, levels]`, from an even sample of the rows."""
+        cells = [(*cell, rows[:: len(rows) // _LEVEL_ROWS + 1]) for *cell, rows in self._cells()]
+        sample = np.sort(np.concatenate([rows for _, _, rows in cells]))
+        outputs = self._score(sample)
+        counts = []
+        for _, _, rows in cells:
+            at = np.searchsorted(sample, rows)
+            counts.append(memberships(outputs["residuals"][at], outputs["known"][at]).sum(axis=0))
+        return np.reshape(counts, (-1, FOLDS, *counts[0].shape)).swapaxes(0, 1)
+
+    def _assign_normal(self, grams: np.ndarray, weights: np.ndarray) -> None:
+        self.normal = fit_normal(np.tensordot(weights, grams, 1), self.sensors)
+        self.front.get_layer("lag_stack").assign(root=self.normal.stack_root())
+        residuals = self.front.get_layer("residuals")
+        residuals.assign(whiten=self.normal.whiten, to_own=self.normal.to_own())
+
+    def _assign(self, grams: np.ndarray, weights: np.ndarray, levels: np.ndarray) -> None:
+        self._assign_normal(grams, weights)
+        departures = [fit_departure(each, self.normal) for each in grams]
+
+        def side_by_side(matrices: list[np.ndarray]) -> np.ndarray:
+            return np.stack(matrices, axis=-1).reshape(len(matrices[0]), -1)
+
+        self.front.get_layer("classes").assign(
+            directions=side_by_side([each.directions for each in departures]),
+            whiten=side_by_side([each.whiten for each in departures]),
+            log_volume=[each.log_volume for each in departures],
+        )
+        # A sensor never seen during a fault is taken to behave there as it does when normal.
+        usual = levels[NORMAL] / np.maximum(levels[NORMAL].sum(axis=-1, keepdims=True), 1)
+        shares = (levels + usual) / (levels.sum(axis=-1, keepdims=True) + 1)
+        log_shares = np.log(shares + 0.01).reshape(len(shares), -1).T
+        self.front.get_layer("levels").assign(log_shares=log_shares)

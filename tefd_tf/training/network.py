@@ -1,0 +1,77 @@
+"""Trains whichever network was asked for, and gets held-out logits from it to calibrate on."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tefd_tf.backend import keras
+from tefd_tf.data.runs import NORMAL, UNLABELLED
+from tefd_tf.data.splits import FOLDS
+from tefd_tf.networks.front import build_pooling
+from tefd_tf.scoring import Scorer
+from tefd_tf.settings import Settings
+from tefd_tf.training.episodes import Sampler, Samples
+from tefd_tf.training.front import Prepared
+from tefd_tf.training.stream_cnn import train_stream_cnn
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """Attributes:
+    pooling: from the front end's outputs to pooled features.
+    classifier: from those and the front end's outputs to logits; None if there are no faults.
+    history: the most rows that one output depends on.
+    spliced: samples with onsets and recoveries.
+    recorded: samples of the runs themselves.
+    held_out: `[recorded]` bool, the samples that `logits` are honest for.
+    logits: `[recorded, classes]`.
+    """
+
+    pooling: keras.Model
+    classifier: keras.Model | None
+    history: int
+    spliced: Samples
+    recorded: Samples
+    held_out: np.ndarray
+    logits: np.ndarray
+
+
+def train_network(prepared: Prepared, settings: Settings) -> Trained:
+    window, lags = settings.recipe.window, prepared.lags
+    span = max(window - lags, 1) if settings.network == "stream_cnn" else window
+    pooling = build_pooling(prepared.front, span)
+    sampler = Sampler(prepared, pooling, span)
+    spliced, recorded = sampler.spliced(np.random.default_rng(settings.seed)), sampler.recorded()
+    held_out = np.ones(len(recorded.rows), bool)
+    if prepared.rows.classes == 1:
+        classifier, logits = None, np.zeros((len(held_out), 1), np.float32)
+    elif settings.network == "stream_cnn":
+        classifier, logits = train_stream_cnn(prepared, spliced, recorded, settings)
+    else:
+        classifier, held_out, logits = _train_on_windows(prepared, recorded, settings)
+    return Trained(pooling, classifier, span + lags, spliced, recorded, held_out, logits)
+
+
+def _train_on_windows(
+    prepared: Prepared, recorded: Samples, settings: Settings
+) -> tuple[keras.Model, np.ndarray, np.ndarray]:
+    """The papers' networks take too long to train once per fold, so one fold is held out."""
+    from tefd_tf.training.attn_cnn import train_attn_cnn
+    from tefd_tf.training.lg_cnn import train_lg_cnn
+
+    rows, window = prepared.rows, settings.recipe.window
+    shares = np.bincount(recorded.folds[recorded.labels == NORMAL], minlength=FOLDS)
+    fair = np.abs(np.log((shares + 1e-9) / shares.mean())).round(1)
+    fold = FOLDS - 1 - np.argmin(fair[::-1])  # among equals the last, which spares the onsets
+    allowed = prepared.folds.may_learn(prepared.runs, window)[:, fold]
+    train = {"attn_cnn": train_attn_cnn, "lg_cnn": train_lg_cnn}[settings.network]
+    classifier = train(replace(rows, labels=np.where(allowed, rows.labels, UNLABELLED)), settings)
+
+    def take(positions: np.ndarray) -> dict[str, np.ndarray]:
+        return {name: rows.inputs[name][positions] for name in classifier.input}
+
+    held_out = recorded.folds == fold
+    scorer = Scorer(keras.Model(classifier.input, {"logits": classifier.output}), window, xla=False)
+    logits = np.zeros((len(held_out), rows.classes), np.float32)
+    logits[held_out] = scorer.over(take, rows.bounds, recorded.rows[held_out])["logits"]
+    return classifier, held_out, logits

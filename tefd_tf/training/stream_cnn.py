@@ -1,0 +1,118 @@
+"""Trains the default network's heads, cross-fitted.
+
+Each head has one member per fold, which never learns from that fold. So a single training run
+gives a held-out prediction for every row, and the members' average is the finished network.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from tefd_tf.backend import Tensor, keras, ops
+from tefd_tf.data.pipeline import Batches, Tables, balanced_draws
+from tefd_tf.data.runs import NORMAL
+from tefd_tf.data.splits import FOLDS
+from tefd_tf.networks.stream_cnn import build_heads, build_stream_cnn
+from tefd_tf.settings import Settings
+from tefd_tf.training import loop
+from tefd_tf.training.episodes import Samples
+from tefd_tf.training.front import Prepared
+
+_BATCH = 256
+_MOST_STEPS = 2000
+_NOISE = {"activity": 0.5, "trend": 0.1}
+_NOISE_ROWS = 2048  # drawn once and reused: fresh noise would cost as much as the rest of a step
+
+
+def train_stream_cnn(
+    prepared: Prepared, spliced: Samples, recorded: Samples, settings: Settings
+) -> tuple[keras.Model, np.ndarray]:
+    """The network over pooled features, and its held-out logits for `recorded`."""
+    recipe, classes = settings.recipe, prepared.rows.classes
+    widths = (spliced.features[name].shape[1] for name in ("activity", "trend"))
+    heads = build_heads(next(widths), next(widths), classes, FOLDS, recipe.widths, settings.seed)
+    batches = _batches(prepared, spliced, heads, settings)
+    optimizer = loop.one_cycle(recipe.learning_rate, len(batches), weight_decay=0.05)
+    both = keras.Model(heads.input, ops.stack(heads.output, axis=1))
+    loop.train(both, batches, optimizer, _loss_of_members, xla=True)
+
+    events = np.bincount(prepared.runs.events()[2], minlength=classes)
+    by_class, by_sensor = _held_out(heads, recorded)
+    shares = _blend(by_class, by_sensor, recorded.labels, float(np.median(events[1:])))
+    return build_stream_cnn(heads, shares), shares[0] * by_class + shares[1] * by_sensor
+
+
+def _batches(
+    prepared: Prepared, samples: Samples, heads: keras.Model, settings: Settings
+) -> Batches:
+    rng = np.random.default_rng(settings.seed)
+    steps = settings.steps or int(np.clip(len(samples.rows) // 30, 400, _MOST_STEPS))
+    normal_weight = max((prepared.rows.classes - 1) / 2, 1)
+    drawn = balanced_draws(samples.labels, steps, _BATCH, rng, normal_weight)
+    order = np.stack([drawn, rng.integers(_NOISE_ROWS, size=drawn.shape)], axis=-1).astype(np.int32)
+    allowed = prepared.folds.may_learn(prepared.runs, settings.recipe.window)[samples.rows]
+    tables = {**samples.features, "targets": np.c_[samples.labels, allowed].astype(np.int32)}
+    for name, size in _NOISE.items():
+        shape = (_NOISE_ROWS, samples.features[name].shape[1])
+        tables[f"{name}_noise"] = size * rng.standard_normal(shape, np.float32)
+
+    # Deal the random numbers out by sensor name, so that column order does not change the model.
+    rank = np.argsort(np.argsort(prepared.runs.sensors))
+    columns = np.arange(tables["activity"].shape[1]).reshape(-1, len(rank))[:, rank].ravel()
+    tables["activity_noise"] = np.ascontiguousarray(tables["activity_noise"][:, columns])
+    kernel = heads.get_layer("sensor_head").from_activity
+    kernel.assign(kernel.numpy()[columns])
+
+    def assemble(tables: Tables, step: Tensor) -> tuple[Any, Tensor]:
+        def take(name: str, column: int) -> Tensor:
+            return ops.take(tables[name], step[:, column], axis=0)
+
+        return {name: take(name, 0) + take(f"{name}_noise", 1) for name in _NOISE}, take(
+            "targets", 0
+        )
+
+    return Batches(tables, order, assemble)
+
+
+def _loss_of_members(targets: Tensor, logits: Tensor) -> Tensor:
+    """`targets` is each sample's label, then whether each member may learn from it."""
+    losses = loop.cross_entropy(targets[:, :1, None], logits)  # [batch, heads, members]
+    return ops.sum(losses * ops.cast(targets[:, None, 1:], "float32"), axis=(1, 2))
+
+
+def _held_out(heads: keras.Model, samples: Samples) -> np.ndarray:
+    """`[heads, samples, classes]`, each sample's logits from the member that never saw it."""
+    parts = []
+    for start in range(0, len(samples.rows), 8192):
+        here = slice(start, start + 8192)
+        logits = np.array(heads({name: table[here] for name, table in samples.features.items()}))
+        parts.append(logits[:, np.arange(logits.shape[1]), samples.folds[here]])
+    return np.concatenate(parts, axis=1)
+
+
+def _blend(
+    by_class: np.ndarray, by_sensor: np.ndarray, labels: np.ndarray, events: float
+) -> tuple[float, float]:
+    """The two heads' weights with the least held-out loss, each class counting alike.
+
+    Held-out rows of the very event that it trained on flatter the sensor head, which can learn
+    that event by heart, so its share is capped while a fault has few `events`.
+    """
+    every = slice(None, None, len(labels) // 20_000 + 1)
+    heads, labels = np.stack([by_class[every], by_sensor[every]]).astype(float), labels[every]
+    weights = 1 / np.bincount(labels)[labels]
+    weights[labels == NORMAL] *= max(heads.shape[-1] / 2, 1)
+    weights /= weights.sum()
+
+    def loss(choice: np.ndarray) -> float:
+        sharpness, share = choice
+        logs = log_softmax(sharpness * ((1 - share) * heads[0] + share * heads[1]), axis=1)
+        # Bounded, so that a few rows that no blend gets right do not decide.
+        return -weights @ np.logaddexp(logs[np.arange(len(labels)), labels], -5)
+
+    cap = events / (events + 3)
+    bounds = [(0.3, 2), (min(0.1, cap), cap)]
+    sharpness, share = minimize(loss, [1, cap / 2], bounds=bounds, options={"maxiter": 8}).x
+    return sharpness * (1 - share), sharpness * share
