@@ -72,10 +72,10 @@ def locate(reading: Reading, rows: np.ndarray) -> tuple[pd.DataFrame, pd.Series]
     if reading.time_column is None:
         time = pd.Series(rows - runs.bounds[run] + 1, name="row")
     else:
-        time = keys.pop(reading.time_column)
-    if keys.columns.empty:
-        keys = pd.DataFrame({"run": [runs.names[i] for i in run]})
-    return keys, time
+        time = keys[reading.time_column]
+    if not reading.run_columns:
+        return pd.DataFrame({"run": [runs.names[i] for i in run]}), time
+    return keys[list(reading.run_columns)], time
 
 
 def describe_alarms(reading: Reading, diagnosis: Diagnosis, alarms: list[Alarm]) -> pd.DataFrame:
@@ -95,8 +95,8 @@ def describe_alarms(reading: Reading, diagnosis: Diagnosis, alarms: list[Alarm])
 
 
 def beside(keys: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
-    """`keys`, then `table`. A key column that shares a name with one of ours gets a suffix."""
-    return keys.join(table, lsuffix="_input")
+    """`keys`, then `table`. A key column with the name of one in `table` gets an underscore."""
+    return pd.concat([keys.rename(columns={name: f"{name}_" for name in table}), table], axis=1)
 
 
 def alarm_table(

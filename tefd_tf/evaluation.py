@@ -55,6 +55,7 @@ class Evaluation:
         rows: how many were scored: the labelled ones, from each run's 12th.
         no_data_rows: those of them without enough data. They are misses on a fault, and are
             left out of the false-alarm rates.
+        training_overlap: the share of rows that the model was trained on.
         diagnosis_rate: the headline, with the threshold set for 2% false alarms on this data.
         shipped_diagnosis_rate: the same mean over faults, with the model's own threshold.
         shipped_false_alarm_rate: the share of normal rows called abnormal with that threshold.
@@ -68,6 +69,7 @@ class Evaluation:
 
     rows: int
     no_data_rows: int
+    training_overlap: float
     diagnosis_rate: float
     shipped_diagnosis_rate: float
     shipped_false_alarm_rate: float
@@ -100,7 +102,10 @@ def right_states(classes: tuple[str, ...], diagnosis: Diagnosis) -> np.ndarray:
     return np.array([NORMAL, *faults, UNLABELLED], np.int16)  # a label of -1 picks the last
 
 
-def evaluate(runs: Runs, diagnosis: Diagnosis, delays: Delays = DEFAULT_DELAYS) -> Evaluation:
+def evaluate(
+    runs: Runs, diagnosis: Diagnosis, delays: Delays = DEFAULT_DELAYS, overlap: float = math.nan
+) -> Evaluation:
+    """`overlap` is only recorded: see `FaultModel.overlap`."""
     scored = metrics.scored_rows(runs)
     if runs.labels is None or not scored.any():
         raise InputError(
@@ -139,6 +144,7 @@ def evaluate(runs: Runs, diagnosis: Diagnosis, delays: Delays = DEFAULT_DELAYS) 
     return Evaluation(
         rows=int(scored.sum()),
         no_data_rows=int(confusion[:, diagnosis.no_data_code].sum()),
+        training_overlap=overlap,
         diagnosis_rate=metrics.mean_rate(headline),
         shipped_diagnosis_rate=metrics.mean_rate(shipped),
         shipped_false_alarm_rate=metrics.shipped_false_alarm_rate(state, labels, scored & has_data),

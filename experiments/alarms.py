@@ -1,0 +1,202 @@
+"""Measures alarms, explanations and the monitor on runs that the model has not seen."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+import typer
+
+from tefd_tf.alarm_metrics import event_delays
+from tefd_tf.alarms import find_alarms, run_around
+from tefd_tf.cli.console import say, say_table
+from tefd_tf.cli.evaluate import say_evaluation
+from tefd_tf.data.reading import ReadOptions, read_training
+from tefd_tf.data.runs import NORMAL, Runs, ranges
+from tefd_tf.datasets import load_rieth
+from tefd_tf.delays import DEFAULT_DELAYS
+from tefd_tf.diagnosis import Diagnosis
+from tefd_tf.evaluation import evaluate, right_states, summarise_events
+from tefd_tf.explain import explain_alarm, explained_rows
+from tefd_tf.fitting import fit
+from tefd_tf.model import FaultModel, load
+from tefd_tf.monitor import Monitor
+from tefd_tf.report.wording import duration
+
+ABRUPT_FAULTS = ("1", "4", "5", "6", "7", "14")
+VALIDATION_RUNS = 8  # the last of each class
+LATHE_FOLDS = 4
+RECOVERY_ROWS = 200
+# The sensors that each fault acts on most directly: model-labelled, from the simulator's equations.
+KEYED_SENSORS = {
+    "1": "xmeas_1 xmv_3 xmeas_4",
+    "2": "xmeas_10 xmv_6 xmeas_24 xmeas_30",
+    "4": "xmv_10 xmeas_9",
+    "5": "xmv_11 xmeas_22",
+    "6": "xmeas_1 xmv_3",
+    "7": "xmv_4 xmeas_4",
+    "10": "xmeas_18",
+    "11": "xmv_10 xmeas_9",
+    "12": "xmeas_22 xmeas_11",
+    "14": "xmeas_9 xmeas_21 xmv_10",
+    "16": "xmeas_19 xmeas_18 xmv_9",
+    "17": "xmeas_21 xmeas_9 xmv_10",
+    "18": "xmeas_22",
+    "19": "xmv_5 xmeas_5",
+    "20": "xmv_5 xmeas_20 xmeas_13",
+}
+
+
+def labels_of(runs: Runs) -> np.ndarray:
+    assert runs.labels is not None
+    return runs.labels
+
+
+def run_faults(runs: Runs) -> np.ndarray:
+    """`[runs]`: the fault of each, or normal."""
+    return np.maximum.reduceat(labels_of(runs), runs.bounds[:-1])
+
+
+def abrupt_naming_delay(runs: Runs, diagnosis: Diagnosis) -> float:
+    truth = right_states(runs.classes, diagnosis)[labels_of(runs)]
+    log = find_alarms(diagnosis.state, runs.bounds)
+    events = event_delays(runs, log, truth, diagnosis.no_data_code)
+    abrupt = np.isin(np.array(runs.classes)[events.fault], ABRUPT_FAULTS)
+    return summarise_events(events, abrupt, runs.period).naming_delay
+
+
+def with_recovery(runs: Runs) -> Runs:
+    """Each fault run, followed at once by the start of a normal run."""
+    faults = run_faults(runs)
+    faulty = np.flatnonzero(faults != NORMAL)
+    calm = runs.bounds[np.resize(np.flatnonzero(faults == NORMAL), len(faulty))]
+    starts = np.column_stack([runs.bounds[faulty], calm])
+    stops = np.column_stack([runs.bounds[faulty + 1], calm + RECOVERY_ROWS])
+    rows = ranges(starts.ravel(), stops.ravel())
+    bounds = np.r_[0, np.cumsum((stops - starts).sum(axis=1))]
+    values, labels = runs.values[rows], labels_of(runs)[rows]
+    return replace(runs, values=values, labels=labels, bounds=bounds, names=(), groups=None)
+
+
+def judge_explanations(model: FaultModel, runs: Runs, causes: list[set[str]]) -> pd.DataFrame:
+    """A row for each alarm that stands during a fault, in a run with `causes`, and each ranking.
+
+    The drops are of the mean score over the explained rows, when three sensors read their normal
+    value throughout.
+    """
+    diagnosis, rng = model.diagnose_runs(runs), np.random.default_rng(0)
+    records = []
+    for alarm in find_alarms(diagnosis.state, runs.bounds).alarms:
+        keyed = causes[np.searchsorted(runs.bounds, alarm.start, side="right") - 1]
+        if not keyed or labels_of(runs)[alarm.start : alarm.end + 1].max() <= NORMAL:
+            continue
+        start, stop = explained_rows(diagnosis, alarm)
+        suspects = explain_alarm(model, runs, diagnosis, alarm, top=3)
+        z_scores = np.nan_to_num(runs.values[start:stop] - model.normal_value) / model.normal_spread
+        rankings = {
+            "explain": [model.sensors.index(suspect.sensor) for suspect in suspects],
+            "largest z-score": np.argsort(-np.square(z_scores).mean(axis=0))[:3].tolist(),
+            "random": rng.choice(len(model.sensors), 3, replace=False).tolist(),
+        }
+        history = runs.values[max(run_around(runs, start)[0], start - model.history) : stop]
+        for method, top in rankings.items():
+            reset = history.copy()
+            reset[:, top] = model.normal_value[top]
+            rescored = model.diagnose_runs(Runs(reset, model.sensors, np.array([0, len(reset)])))
+            drop = np.mean(diagnosis.score[start:stop] - rescored.score[start - stop :])
+            hits = [model.sensors[sensor] in keyed for sensor in top]
+            records.append((method, any(hits[:1]), any(hits), drop))
+    return pd.DataFrame(records, columns=["ranking", "first", "in top three", "score drop"])
+
+
+def say_explanations(judged: pd.DataFrame) -> None:
+    rankings = judged.groupby("ranking", sort=False)
+    say_table(
+        [
+            {"ranking": str(name), "alarms": str(len(rows))}
+            | {column: f"{rows[column].mean():.3f}" for column in judged.columns[1:]}
+            for name, rows in rankings
+        ]
+    )
+    ours, chance = (rankings.get_group(name)["score drop"].array for name in ("explain", "random"))
+    say(f"The top three lower the score more than random ones in {np.mean(ours > chance):.1%}.")
+
+
+def say_monitor(model: FaultModel, runs: Runs) -> None:
+    """Replays the first run of each class."""
+    runs = runs.select(np.unique(run_faults(runs), return_index=True)[1])
+    table = runs.to_frame()
+    monitor, seconds, states = Monitor(model), [], []
+    for row in table.to_dict("records"):
+        began = time.perf_counter()
+        monitor.update(row)
+        seconds.append(time.perf_counter() - began)
+        states += [each.state for each in monitor.states]
+    differing = np.sum(model.diagnose(table)["state"].to_numpy() != np.array(states))
+    say(f"Monitor: {differing} of {len(states):,} states differ from the batch's.")
+    say(f"Median update: {1000 * np.median(seconds):.2f} ms.")
+
+
+def measure_tep(folder: Path, saved: Path | None, validation: bool) -> None:
+    train, test = load_rieth(folder)
+    if validation:
+        assert train.groups is not None
+        held_out = np.isin(train.groups, np.unique(train.groups)[-VALIDATION_RUNS:])
+        train, test = (train.select(np.flatnonzero(part)) for part in (~held_out, held_out))
+    model = load(saved) if saved else fit(train)
+    diagnosis = model.diagnose_runs(test)
+    say(f"{len(test)} {'validation' if validation else 'test'} runs, {DEFAULT_DELAYS}")
+    say_evaluation(evaluate(test, diagnosis, overlap=model.overlap(test)))
+    delay = duration(abrupt_naming_delay(test, diagnosis), test.period)
+    say(f"Median time to the right name on faults {', '.join(ABRUPT_FAULTS)}: {delay}.")
+    recovering = with_recovery(test)
+    clearing = evaluate(recovering, model.diagnose_runs(recovering)).alarms.clearing_delay
+    say(f"Median time to clear once normal again: {duration(clearing / (test.period or 1), None)}.")
+    keys = [KEYED_SENSORS.get(test.classes[fault], "") for fault in run_faults(test)]
+    say_explanations(judge_explanations(model, test, [set(key.split()) for key in keys]))
+    say_monitor(model, test)
+
+
+def measure_lathe(folder: Path) -> None:
+    """Cross-validates by run."""
+    log = folder / "events.csv"
+    options = ReadOptions(events=log, run=("run",), time="time_s", tag="node", value="value")
+    runs = read_training(folder / "signals.csv.gz", options).runs
+    causes = pd.read_csv(log, index_col="run")["causes"].str.split().map(set)
+    fold = np.argsort(np.argsort(run_faults(runs), kind="stable")) % LATHE_FOLDS
+    judged = []
+    for held_out in range(LATHE_FOLDS):
+        model = fit(runs.select(np.flatnonzero(fold != held_out)))
+        test = runs.select(np.flatnonzero(fold == held_out))
+        judged.append(judge_explanations(model, test, causes[list(test.names)].tolist()))
+    say(f"Lathe, {len(runs)} runs in {LATHE_FOLDS} folds:")
+    say_explanations(pd.concat(judged))
+
+
+def main(
+    data: Annotated[Path | None, typer.Option(help="A folder of runs in Rieth's layout.")] = None,
+    lathe: Annotated[Path | None, typer.Option(help="The folder of the lathe's files.")] = None,
+    model: Annotated[
+        Path | None, typer.Option(help="A model of --data, to save fitting one.")
+    ] = None,
+    validation: Annotated[
+        bool,
+        typer.Option(
+            "--validation",
+            help="Measure on the last training runs of each class, and fit on the others.",
+        ),
+    ] = False,
+) -> None:
+    """Measure alarms, explanations and the monitor."""
+    if not (data or lathe):
+        raise typer.BadParameter("Give --data, --lathe or both.")
+    if data:
+        measure_tep(data, model, validation)
+    if lathe:
+        measure_lathe(lathe)
+
+
+if __name__ == "__main__":
+    typer.run(main)

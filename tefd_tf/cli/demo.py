@@ -1,0 +1,57 @@
+"""`tefd demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tefd_tf.cli.console import say
+from tefd_tf.cli.diagnose import write_diagnosis
+from tefd_tf.cli.evaluate import say_evaluation
+from tefd_tf.errors import InputError
+
+_FILES = ("train.csv", "test.csv", "model", "diagnosis.csv", "report.html")
+_MARK = ".tefd-demo"
+
+
+def demo(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to work in.")] = Path(
+        "tefd-demo"
+    ),
+) -> None:
+    """Fit on the Tennessee Eastman benchmark, diagnose its test runs, and write a report."""
+    train_csv, test_csv, model_folder, diagnosis_csv, report = paths = [
+        out / name for name in _FILES
+    ]
+    # train.csv and model are likely names for a user's own work.
+    if not (out / _MARK).exists() and (taken := [path for path in paths if path.exists()]):
+        raise InputError(f"The demo would replace {taken[0]}. Choose another folder with --out.")
+
+    from tefd_tf.datasets import load_braatz
+
+    train, test = load_braatz()
+
+    from tefd_tf.backend import describe_device
+    from tefd_tf.cli.writing import write_table
+    from tefd_tf.data.reading import read_with
+    from tefd_tf.evaluation import evaluate
+    from tefd_tf.fitting import fit
+    from tefd_tf.report.page import write_report
+
+    say(f"Fitting on Tennessee Eastman's {len(train.classes) - 1} faults, on {describe_device()}.")
+    out.mkdir(parents=True, exist_ok=True)
+    (out / _MARK).touch()
+    write_table(train_csv, [train.to_frame()])
+    write_table(test_csv, [test.to_frame()])
+    model = fit(train)
+    model.save(model_folder)
+
+    reading = read_with(model.schema, test_csv, labels=True)
+    diagnosis = model.diagnose_runs(reading.runs)
+    result = evaluate(reading.runs, diagnosis)
+    write_report(report, model, reading, diagnosis, result)
+    say(f"On the {len(test)} test runs:")
+    say_evaluation(result)
+    say()
+    write_diagnosis(diagnosis_csv, [(reading, diagnosis)])
+    say(f"The model is in {model_folder}. Open {report} in a browser.")

@@ -1,0 +1,67 @@
+"""`tefd explain`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tefd_tf.cli.arguments import (
+    Data,
+    Model,
+    OffDelay,
+    OnDelay,
+    OutTable,
+    RenameDelay,
+    Top,
+    check_output_files,
+    table_path,
+)
+from tefd_tf.cli.console import note, note_all, say
+from tefd_tf.cli.reading import diagnosis_options
+from tefd_tf.data.options import ReadOptions
+from tefd_tf.delays import Delays
+
+
+@diagnosis_options
+def explain(
+    model: Model,
+    data: Data,
+    out: OutTable,
+    reading: ReadOptions,
+    sensor_map: Annotated[
+        Path | None,
+        typer.Option(
+            "--map",
+            metavar="FILE",
+            callback=table_path,
+            help="Also write each sensor's share at each row of each alarm.",
+        ),
+    ] = None,
+    top: Top = 5,
+    on_delay: OnDelay = Delays.on,
+    off_delay: OffDelay = Delays.off,
+    rename_delay: RenameDelay = Delays.rename,
+) -> None:
+    """Write each alarm with its ranked sensors: share, direction, and value against normal."""
+    delays = Delays(on_delay, off_delay, rename_delay)
+    check_output_files([out, sensor_map], [model, *data])
+
+    from tefd_tf.alarms import find_alarms
+    from tefd_tf.cli.writing import write_table
+    from tefd_tf.data.reading import read_with
+    from tefd_tf.explain import contribution_map, explain_alarms
+    from tefd_tf.model import load
+
+    fitted = load(model)
+    whole = read_with(fitted.schema, data, **reading.given())
+    note_all(whole.notes)
+    diagnosis = fitted.diagnose_runs(whole.runs)
+    table = explain_alarms(fitted, whole, diagnosis, delays, top)
+    write_table(out, [table])
+    explained = int((table["rank"] == 1).sum())
+    if silent := len(find_alarms(diagnosis.state, whole.runs.bounds, delays).alarms) - explained:
+        note(f"{silent:,} alarms are left out: they have no sensor to blame, as with lost data.")
+    say(f"Wrote {explained:,} alarms to {out}.")
+    if sensor_map:
+        write_table(sensor_map, [contribution_map(fitted, whole, diagnosis, delays)])
+        say(f"Wrote the time-by-sensor map to {sensor_map}.")

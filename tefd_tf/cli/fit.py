@@ -1,0 +1,89 @@
+"""`tefd fit`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tefd_tf.cli.arguments import Data, inputs_of
+from tefd_tf.cli.console import note_all, say, say_table
+from tefd_tf.cli.reading import training_options
+from tefd_tf.data.options import ReadOptions
+from tefd_tf.files import refuse_overwriting
+from tefd_tf.settings import Network, Settings
+
+if TYPE_CHECKING:
+    from tefd_tf.model import FaultModel
+
+
+@training_options
+def fit(
+    data: Data,
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="The folder to save the model in.")],
+    reading: ReadOptions,
+    network: Annotated[Network, typer.Option(help="The network to fit.")] = Settings.network,
+    window: Annotated[
+        int | None, typer.Option(help="Rows of history; by default the network's own.")
+    ] = None,
+    false_alarm_rate: Annotated[
+        float, typer.Option(help="The share of normal rows that may be called abnormal.")
+    ] = Settings.false_alarm_rate,
+    steps: Annotated[
+        int | None, typer.Option(help="Training batches; by default what the data calls for.")
+    ] = None,
+    seed: Annotated[
+        int, typer.Option(help="The same seed and data give the same model on a CPU.")
+    ] = Settings.seed,
+) -> None:
+    """Fit a model and save it. Without labels, all of the data is taken as normal."""
+    from tefd_tf import fitting
+    from tefd_tf.backend import describe_device
+    from tefd_tf.data.reading import read_training
+    from tefd_tf.storage import check_target
+
+    settings = Settings(network, window, false_alarm_rate, seed, steps=steps)
+    refuse_overwriting(out, inputs_of(data, reading))
+    check_target(out)
+    say(f"Fitting {network} on {describe_device()}.")
+    training = read_training(data, reading)
+    note_all(training.notes)
+    target = out.resolve()
+    model = fitting.fit(
+        training, settings, checkpoint=target.with_name(f"{target.name}.checkpoint")
+    )
+    model.save(out)
+    say(f"Saved the model in {out}.")
+    say_validation(model)
+
+
+def say_validation(model: FaultModel) -> None:
+    from tefd_tf.report.wording import rate
+
+    faults = [entry for entry in model.validation if entry.name != model.classes[0]]
+    if not faults:
+        say("The data had no faults, so the model calls whatever is abnormal `unknown`.")
+        return
+    say("On rows held out from training:")
+    say_table(
+        [
+            {
+                "fault": fault.name,
+                "events": f"{fault.events:,}",
+                "rows": f"{fault.rows:,}",
+                "diagnosis rate": rate(fault.rate),
+            }
+            for fault in faults
+        ]
+    )
+    remarks = {
+        "Validated within one event, so a new event may fare worse": [
+            f for f in faults if f.same_event
+        ],
+        "Too little data to validate": [f for f in faults if f.rate is None],
+        "The model cannot tell these from normal": [f for f in faults if f.confusable_with_normal],
+    }
+    for remark, those in remarks.items():
+        if those:
+            say(f"{remark}: {', '.join(fault.name for fault in those)}.")

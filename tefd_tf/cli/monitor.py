@@ -1,0 +1,74 @@
+"""`tefd monitor`."""
+
+from __future__ import annotations
+
+import csv
+import json
+import sys
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tefd_tf.cli.arguments import Model, OffDelay, OnDelay, RenameDelay, Top
+from tefd_tf.cli.console import note, say
+from tefd_tf.cli.reading import diagnosis_options
+from tefd_tf.data.options import ReadOptions
+from tefd_tf.delays import Delays
+from tefd_tf.errors import InputError
+
+if TYPE_CHECKING:
+    from tefd_tf.monitor import AlarmChange, Monitor
+
+
+@diagnosis_options
+def monitor(
+    model: Model,
+    reading: ReadOptions,
+    states: Annotated[bool, typer.Option("--states", help="Also print each row's state.")] = False,
+    top: Top = 3,
+    on_delay: OnDelay = Delays.on,
+    off_delay: OffDelay = Delays.off,
+    rename_delay: RenameDelay = Delays.rename,
+) -> None:
+    """Read CSV rows on stdin, header first, and print a JSON line for each alarm change."""
+    from tefd_tf.model import load
+    from tefd_tf.monitor import Monitor
+
+    live = Monitor(load(model), Delays(on_delay, off_delay, rename_delay), top, **reading.given())
+    note(f"Monitoring. After a restart, send the header and the last {live.restart_rows} rows.")
+    encoding = reading.encoding or live.model.schema.options.encoding or "utf-8-sig"
+    lines = (line.decode(encoding, errors="replace") for line in sys.stdin.buffer)
+    for changes in _follow(live, lines):
+        records = [{"event": "row", **asdict(row)} for row in live.states] if states else []
+        for record in [*records, *map(asdict, changes)]:
+            say(json.dumps(record, default=str))
+
+
+def _follow(live: Monitor, lines: Iterator[str]) -> Iterator[list[AlarmChange]]:
+    """Feeds the monitor each line as it comes. A malformed one is reported and skipped."""
+    from tefd_tf.data.dialect import sniff, split
+    from tefd_tf.data.reading import WrongPeriod
+
+    numbered = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
+    first = next(numbered, None)
+    if first is None:
+        raise InputError("Expected a header line on stdin, received nothing.")
+    dialect = sniff([first[1]], live.model.sensors)
+    header = dialect.header
+    live.reader.check_columns(header)
+    for number, line in numbered:
+        try:
+            # A line at a time, so that one unclosed quote cannot swallow the lines after it.
+            cells = next(split([line], dialect.separator))
+            if len(cells) != len(header):
+                raise InputError(f"Expected {len(header)} cells, received {len(cells)}.")
+            if cells == header:
+                raise InputError("It repeats the header.")
+            yield live.update(dict(zip(header, cells, strict=True)))
+        except WrongPeriod:
+            raise
+        except (InputError, csv.Error) as error:
+            note(f"Skipped line {number}. {error}")
+    yield live.flush()

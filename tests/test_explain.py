@@ -1,0 +1,85 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from conftest import ONSET, SENSORS, simulate
+
+from tefd_tf.attribution import rank_sensors
+from tefd_tf.fitting import fit
+from tefd_tf.settings import Settings
+
+CAUSES = {"leak": "pressure", "noisy": "level", "drift": "temperature"}
+
+
+@pytest.fixture(scope="module")
+def table(test_runs):
+    return test_runs.to_frame()
+
+
+def first_sensors(explained):
+    """Of the alarms that last to their run's end: those of the planted faults."""
+    return explained[(explained["rank"] == 1) & ~explained["cleared"] & (explained["rows"] > 60)]
+
+
+def test_the_planted_sensor_comes_first_with_its_direction_and_value(model, table):
+    first = first_sensors(model.explain(table))
+    assert first["run"].astype(int).tolist() == [3, 4, 5, 6, 7, 8]
+    assert first["sensor"].tolist() == first["state"].map(CAUSES).tolist()
+    assert first["direction"].tolist() == ["low"] * 2 + ["swinging"] * 2 + ["high"] * 2
+    leaks = first[first["state"] == "leak"]
+    np.testing.assert_allclose(leaks["value"], 12 - 6 * 0.5, atol=0.4)
+    np.testing.assert_allclose(leaks["normal_value"], 12, atol=0.1)
+    assert leaks["start"].astype(float).between(60 * ONSET, 60 * (ONSET + 12)).all()
+
+
+def test_shares_are_positive_ranked_and_sum_to_at_most_one(model, table):
+    explained = model.explain(table)
+    assert (explained["share"] > 0).all()
+    for _, alarm in explained.groupby(["run", "start"]):
+        assert alarm["rank"].tolist() == list(range(1, len(alarm) + 1))
+        assert alarm["share"].is_monotonic_decreasing
+        assert alarm["share"].sum() <= 1 + 1e-9
+
+
+def test_a_missing_sensor_is_not_blamed(model, test_runs):
+    rows = test_runs.select([2]).values[ONSET:].copy()
+    rows[:, SENSORS.index("pressure")] = np.nan
+    suspects = rank_sensors(model, rows, lead=4, top=len(SENSORS))
+    assert {suspect.sensor for suspect in suspects} == set(SENSORS) - {"pressure"}
+    assert rank_sensors(model, np.full_like(rows, np.nan), lead=4, top=3) == []
+
+
+def test_lost_data_is_an_alarm_with_nothing_to_explain(model, table):
+    lost = table[table["run"] == "1"].head(40).copy()
+    lost.loc[1:, list(SENSORS)] = np.nan
+    assert model.alarms(lost)["state"].tolist() == ["no_data"]
+    explained = model.explain(lost)
+    assert explained.empty
+    assert {"run", "start", "end", "state", "rank", "sensor", "share"} <= set(explained)
+
+
+def test_the_map_gives_each_sensors_share_of_each_alarm_row(model, table):
+    shares = model.explain(table[table["run"] == "3"], by_time=True)
+    assert list(shares) == ["run", "time", "alarm", *SENSORS]
+    np.testing.assert_allclose(shares[list(SENSORS)].sum(axis=1), 1, rtol=1e-5)
+    assert shares[list(SENSORS)].tail(100).mean().idxmax() == "pressure"
+
+
+def test_without_a_time_column_rows_are_counted_from_one(model, table):
+    alarms = model.alarms(table[table["run"] == "3"].drop(columns=["run", "time"]))
+    assert ONSET < alarms["start"].iloc[-1] < ONSET + 12
+    assert alarms["end"].iloc[-1] == 240
+
+
+def test_a_model_of_normal_data_explains_an_unknown_fault(table):
+    detector = fit(replace(simulate(8, classes=("normal",)), labels=None), Settings(window=36))
+    first = first_sensors(detector.explain(table))
+    assert set(first["state"]) == {"unknown"}
+    assert first["sensor"].tolist() == np.repeat(list(CAUSES.values()), 2).tolist()
+
+
+@pytest.mark.parametrize("network", ["attn_cnn", "lg_cnn"])
+def test_the_papers_networks_are_explained_too(network, train_runs, table):
+    fitted = fit(train_runs, Settings(network, steps=100))
+    explained = fitted.explain(table[table["run"] == "3"])
+    assert first_sensors(explained)["sensor"].tolist() == ["pressure"]
