@@ -33,7 +33,7 @@ def attention_matrix(correlation: np.ndarray, threshold: float) -> np.ndarray:
 def _class_moments(
     values: np.ndarray, labels: np.ndarray, classes: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Counts `[classes, 1]`, and means (less a common origin) and variances `[classes, sensors]`."""
+    """Counts `[classes, 1]`; means, less a common origin, and variances `[classes, sensors]`."""
     known = np.flatnonzero(labels != UNLABELLED)
     sums, squares = np.zeros((2, classes, values.shape[1]))
     chunk = max(_CHUNK_CELLS // values.shape[1], 1)

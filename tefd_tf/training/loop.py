@@ -54,7 +54,7 @@ def train_in_stages(
     stage: int = 50,
     xla: bool = False,
 ) -> Iterator[int]:
-    """As `train`, but pauses every `stage` steps with the model up to date, and yields the count."""
+    """As `train`, but yields the steps taken after each `stage`, with the model up to date."""
     optimizer.build(model.trainable_variables)
     if on_tensorflow():
         run = _tensorflow_runner(model, batches, optimizer, loss, xla or bool(gpu_names()))

@@ -1,0 +1,9 @@
+"""Custom Keras layers, one per file. Importing this package registers the papers' for loading."""
+
+from tefd_tf.layers.each_window import EachWindow
+from tefd_tf.layers.global_branch import GlobalBranch
+from tefd_tf.layers.outlier_mask import OutlierMask
+from tefd_tf.layers.predicted_mask import PredictedMask
+from tefd_tf.layers.prior_attention import PriorAttention
+
+__all__ = ["EachWindow", "GlobalBranch", "OutlierMask", "PredictedMask", "PriorAttention"]

@@ -1,0 +1,58 @@
+"""Turns a classifier of one window into a causal model of a whole run."""
+
+from typing import Any
+
+from tefd_tf.backend import Tensor, keras, ops
+from tefd_tf.data.pipeline import take_windows
+
+_BLOCK_CELLS = 2**17  # readings per block of windows, so that its feature maps stay in cache
+
+
+@keras.saving.register_keras_serializable(package="tefd_tf", name="EachWindow")
+class EachWindow(keras.layers.Layer):
+    """Applies `classifier` to the window that ends on each row, a block of windows at a time.
+
+    Windows that would reach back past the first row repeat it. Memory does not grow with the
+    length of a run beyond the inputs and outputs themselves.
+
+    Args:
+        classifier: from a dict of `[batch, window, columns]` to `[batch, classes]`.
+
+    Takes the same dict of `[batch, time, columns]` and returns `[batch, time, classes]`.
+    """
+
+    def __init__(self, classifier: keras.Model, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.classifier = classifier
+        self.built = True
+
+    def call(self, inputs: dict[str, Tensor]) -> Tensor:
+        _, window, sensors = self.classifier.input["scaled"].shape
+        batch, time, _ = ops.shape(inputs["scaled"])
+        count = batch * time
+        tables = {name: ops.reshape(rows, (-1, rows.shape[-1])) for name, rows in inputs.items()}
+
+        def classify(ends: Tensor) -> Tensor:
+            spans = ops.stack([ends, ends - ends % time], axis=-1)
+            windows = {name: take_windows(table, spans, window) for name, table in tables.items()}
+            return self.classifier(windows, training=False)
+
+        # Blocks of one size, the last filled up with the final row.
+        blocks = (count - 1) // max(_BLOCK_CELLS // (window * sensors), 1) + 1
+        size = (count - 1) // blocks + 1
+        ends = ops.minimum(ops.arange(blocks * size, dtype="int32"), count - 1)
+        logits = ops.map(classify, ops.reshape(ends, (blocks, size)))
+        classes = self.classifier.output.shape[-1]
+        return ops.reshape(ops.reshape(logits, (-1, classes))[:count], (batch, time, classes))
+
+    def compute_output_shape(self, input_shapes: dict[str, tuple]) -> tuple:
+        return (*input_shapes["scaled"][:2], self.classifier.output.shape[-1])
+
+    def get_config(self) -> dict[str, Any]:
+        classifier = keras.saving.serialize_keras_object(self.classifier)
+        return {**super().get_config(), "classifier": classifier}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "EachWindow":
+        classifier = keras.saving.deserialize_keras_object(config["classifier"])
+        return cls(**{**config, "classifier": classifier})

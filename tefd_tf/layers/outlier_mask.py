@@ -1,0 +1,23 @@
+"""The label-free mask that the attention CNN's paper proposes in its section 5.4."""
+
+from typing import Any
+
+from tefd_tf.backend import Tensor, keras, ops
+
+
+@keras.saving.register_keras_serializable(package="tefd_tf", name="OutlierMask")
+class OutlierMask(keras.layers.Layer):
+    """1 where a reading lies more than `limit` standard deviations from normal, else 0.
+
+    Takes scaled readings `[batch, rows, sensors]` and returns the same shape.
+    """
+
+    def __init__(self, limit: float = 3.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.limit = limit
+
+    def call(self, scaled: Tensor) -> Tensor:
+        return ops.cast(ops.abs(scaled) > self.limit, scaled.dtype)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "limit": self.limit}

@@ -1,0 +1,73 @@
+"""The attention CNN: Table 3 of its paper, with any widths and four sources of mask."""
+
+from typing import Literal
+
+import numpy as np
+
+from tefd_tf.backend import Tensor, keras, ops
+from tefd_tf.errors import InputError
+from tefd_tf.layers import OutlierMask, PredictedMask, PriorAttention
+from tefd_tf.networks.windowed import LayerMaker
+from tefd_tf.settings import Prior
+
+KERNEL_SIZES = {1: 7, 2: 3, 3: 3, 4: 3}  # of each block's convolution and its pool
+ATTENTION_AFTER = {2: "A1", 3: "A2"}
+
+
+def build_attn_cnn(
+    window: int,
+    sensors: int,
+    classes: int,
+    widths: tuple[int, ...] = (3, 5, 10),
+    prior: Prior | Literal["label"] = "outlier",
+    attention_matrix: np.ndarray | None = None,
+    dropout: float = 0.75,
+    compress: bool = False,
+    seed: int = 0,
+) -> keras.Model:
+    """A classifier of one window. Its feature maps are the layers M1, M2, A1, M3, A2 and M4.
+
+    Args:
+        window: d, the rows in a window.
+        sensors: the columns in a window.
+        classes: how many there are.
+        widths: the channels of the first three blocks; the fourth has one.
+        prior: the source of the mask.
+        attention_matrix: A(r), which the `predicted` mask needs.
+        dropout: the share of features dropped before the classifier.
+        compress: pass readings through asinh, so that large faults do not drown small ones.
+        seed: of the starting weights and of dropout.
+
+    Returns:
+        A model from a dict to logits `[batch, classes]`. The dict holds `scaled`
+        `[batch, window, sensors]`; for the `predicted` mask also `evidence`
+        `[batch, window, classes]`; for the `label` mask also `prior` `[batch, 1, sensors]`.
+    """
+    if len(widths) != 3 or min(widths) < 1:
+        raise InputError(f"Expected three positive widths for attn_cnn, received {widths}.")
+    make = LayerMaker(seed)
+    scaled = keras.Input((window, sensors), name="scaled")
+    inputs = {"scaled": scaled}
+    mask: Tensor = None
+    if prior == "outlier":
+        mask = OutlierMask(name="mask")(scaled)
+    elif prior == "predicted":
+        inputs["evidence"] = keras.Input((window, classes), name="evidence")
+        lookup = PredictedMask(sensors, name="mask")
+        mask = lookup(inputs["evidence"])
+        lookup.set_weights([attention_matrix])
+    elif prior == "label":
+        inputs["prior"] = keras.Input((1, sensors), name="prior")
+        mask = keras.layers.Identity(name="mask")(inputs["prior"])
+
+    readings = ops.arcsinh(scaled) if compress else scaled
+    maps = keras.layers.Reshape((window, sensors, 1), name="image")(readings)
+    for (block, size), width in zip(KERNEL_SIZES.items(), (*widths, 1), strict=True):
+        maps = make.norm(f"norm_{block}")(make.conv(width, size, f"conv_{block}")(maps))
+        maps = keras.layers.ReLU()(maps)
+        maps = keras.layers.MaxPooling2D(size, 1, "same", name=f"M{block}")(maps)
+        if block in ATTENTION_AFTER:
+            maps = PriorAttention(name=ATTENTION_AFTER[block])(maps, mask)
+    features = keras.layers.Flatten()(maps)
+    features = keras.layers.Dropout(dropout, seed=make.seed(), name="dropout")(features)
+    return keras.Model(inputs, make.dense(classes, "logits")(features), name="attn_cnn")

@@ -1,0 +1,40 @@
+"""What the two papers' networks share: PyTorch's defaults, on which both ran, and the wrapper."""
+
+import numpy as np
+
+from tefd_tf.backend import keras
+from tefd_tf.layers import EachWindow
+
+
+class LayerMaker:
+    """Makes standard layers whose starting weights follow from one seed and no global state."""
+
+    def __init__(self, seed: int) -> None:
+        self._rng = np.random.default_rng(seed)
+
+    def seed(self) -> int:
+        return int(self._rng.integers(2**30))
+
+    def conv(self, filters: int, size: int, name: str, stride: int = 1) -> keras.Layer:
+        return keras.layers.Conv2D(
+            filters, size, stride, "same", kernel_initializer=self._start(), name=name
+        )
+
+    def dense(self, units: int, name: str, activation: str | None = None) -> keras.Layer:
+        return keras.layers.Dense(units, activation, kernel_initializer=self._start(), name=name)
+
+    def norm(self, name: str) -> keras.Layer:
+        # Keras's epsilon, 1e-3, would swamp the variance that a spatial softmax leaves.
+        return keras.layers.BatchNormalization(momentum=0.9, epsilon=1e-5, name=name)
+
+    def _start(self) -> keras.Initializer:
+        return keras.initializers.VarianceScaling(1 / 3, distribution="uniform", seed=self.seed())
+
+
+def over_runs(classifier: keras.Model) -> keras.Model:
+    """From a dict of `[batch, time, columns]` to the logits of each row's window."""
+    inputs = {
+        name: keras.Input((None, window.shape[-1]), name=name)
+        for name, window in classifier.input.items()
+    }
+    return keras.Model(inputs, EachWindow(classifier)(inputs), name=f"{classifier.name}_over_runs")
