@@ -12,13 +12,27 @@ from tefd_tf.data.history import History, Reading, in_order
 from tefd_tf.data.holds import Holder
 from tefd_tf.data.names import fold, listing, match
 from tefd_tf.data.options import ReadOptions
-from tefd_tf.data.schema import Schema
+from tefd_tf.data.roles import why_not_a_sensor
+from tefd_tf.data.schema import Schema, Tag
 from tefd_tf.data.sources import Source
 from tefd_tf.data.values import Tally
 from tefd_tf.errors import InputError
 
 STREAM_CELLS = 8_000_000
 SLOWER = 1.5  # readings this much rarer than in training cannot be resampled
+
+
+class WrongPeriod(InputError):
+    """Data at a sampling period that is not the model's."""
+
+    @classmethod
+    def of(cls, expected: float, found: float) -> "WrongPeriod":
+        advice = f"Pass --period {expected:g} to resample it."
+        if found > expected:
+            advice = f"Export it at {expected:g} s, or fit a model with --period {found:g}."
+        return cls(
+            f"The model's sampling period is {expected:g} s, and the data's {found:g} s. {advice}"
+        )
 
 
 def read_with(schema: Schema, source: Source, labels: bool = False, **overrides: Any) -> Reading:
@@ -124,15 +138,18 @@ def _read_whole(schema: Schema, history: History, labels: bool) -> Reading:
 
 def _read_long(schema: Schema, history: History) -> Cells:
     known = {fold(tag.name): tag for tag in schema.tags}
+    for name in history.options.ignore:
+        known.pop(fold(name), None)
     seen: dict[str, None] = {}
 
-    def tag_for(name: str) -> Any:
+    def tag_for(name: str) -> Tag | None:
         seen[name] = None
         return known.get(fold(name))
 
     cells = read_long(history.tables, history.roles, tag_for, history.options.good)
     if not cells.tags:  # absent tags are ordinary when logging is on change
         check_present(schema, {}, list(seen), history.tables.name)
+    _note_unused(history, [name for name in seen if fold(name) not in known])
     absent = [tag for tag in schema.tags if tag not in cells.tags]
     cells = replace(
         cells, tags=cells.tags + absent, tallies=cells.tallies + [Tally() for _ in absent]
@@ -150,7 +167,15 @@ def _spelling(schema: Schema, history: History) -> dict[str, str]:
         check_present(schema, present, [c for c in own if c not in history.roles.keys], part.name)
     for name in match(history.options.ignore, spelling).values():
         del spelling[name]
+    used = {*spelling.values(), *history.roles.context}
+    _note_unused(history, [column for column in tables.columns if column not in used])
     return spelling
+
+
+def _note_unused(history: History, names: list[str]) -> None:
+    expected = match([*history.options.ignore, history.options.label or ""], names).values()
+    if unused := [name for name in names if name not in expected and not why_not_a_sensor(name)]:
+        history.notes.append(f"The model does not use {listing(unused)}.")
 
 
 def check_present(
@@ -175,17 +200,10 @@ def _arrange(schema: Schema, history: History, cells: Cells, grid: bool) -> None
         step, _ = logging_step(cells, line)
         expected = schema.logged_every
         if step and expected and step > SLOWER * max(expected, period):
-            raise InputError(wrong_period(period, step))
+            raise WrongPeriod.of(period, step)
     elif period and (other := line.steps.other_period(period, line.starts)):
-        raise InputError(wrong_period(period, other))
+        raise WrongPeriod.of(period, other)
     history.end_runs_at_gaps(schema.max_gap, grid)
-
-
-def wrong_period(expected: float, found: float) -> str:
-    advice = f"Pass --period {expected:g} to resample it."
-    if found > expected:
-        advice = f"Export it at {expected:g} s, or fit a model with --period {found:g}."
-    return f"The model's sampling period is {expected:g} s, but the data's is {found:g} s. {advice}"
 
 
 def _missing_notes(schema: Schema, tallies: list[Tally]) -> list[str]:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from functools import reduce
 from itertools import islice
@@ -23,10 +24,11 @@ from tefd_tf.errors import InputError
 
 BLOCK_CHARACTERS = 16 << 20
 _SAMPLE_BYTES = 1 << 20
-_SAMPLE_LINES = 250
-# Unicode and the Windows code pages. Given all encodings, a lone degree sign is guessed wrongly.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
-_TOTALS = re.compile(r'\n[,;|\t" ]*(grand )?(totals?|sum|average|mean)\b[^\n]*[\s,;|]*\Z', re.I)
+_SAMPLE_LINES = 100
+# Given every encoding to choose from, the detector takes a lone degree sign for Korean.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251"]
+_EMPTY = "Empty rows, skipped"
+_TOTALS = re.compile(r'\n[,;|\t" ]*(totals?|sum|average|mean):?"?[,;|\t].*[\s,;|]*\Z', re.I)
 
 
 class TextTable(Table):
@@ -49,33 +51,33 @@ class TextTable(Table):
         super().__init__(name, dialect.header, dialect.sample, options, dialect.separator == ";")
         self.units = {n: unit for n, unit in zip(self.columns, dialect.units, strict=False) if unit}
         self.notes += dialect.notes
+        if self._encoding.startswith("cp") and not options.encoding:
+            self.note(f"Read as {self._encoding}. If names look wrong, pass --encoding.")
 
     def _detect_encoding(self, name: str) -> str:
         with self._opener() as stream:
             head = stream.read(_SAMPLE_BYTES)
         if len(head) == _SAMPLE_BYTES:
             head = head[: head.rfind(b"\n") // 2 * 2]  # not in the middle of a character
-        best = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS).best()
-        if best is None:
+        fitting = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0)
+        if not fitting:
             raise InputError(f"{name} is not text in a known encoding. Name one with --encoding.")
-        return best.encoding
+        return min(fitting, key=lambda guess: guess.encoding != "utf_8").encoding
 
     def _open(self) -> io.TextIOWrapper:
         return io.TextIOWrapper(self._opener(), self._encoding, errors="replace")
 
     def read(self, columns: list[str], texts: Collection[str]) -> Iterator[pd.DataFrame]:
-        self._skipped = self._padded = 0
+        self._oddities: Counter[str] = Counter()
         for block in self._blocks():
+            if "\ufffd" in block:
+                self.note(f"Some characters are not {self._encoding}. Pass --encoding.")
             table = self._parse_clean(block, columns, texts)
             if table is None:
-                table = self._parse(self._mended(block), self.columns, texts)
-                filled = reduce(pc.or_, map(pc.is_valid, table.columns))
-                table = table.filter(filled)
+                table = self._parse(self._mended(block), columns, texts)
             yield table.select(columns).to_pandas(split_blocks=True)
-        if self._skipped:
-            self.note(f"Skipped {self._skipped} lines that are not rows of the table.")
-        if self._padded:
-            self.note(f"{self._padded} rows end early; their last cells count as blank.")
+        for oddity, count in (+self._oddities).items():
+            self.note(f"{oddity}: {count:,}.")
 
     def _blocks(self) -> Iterator[str]:
         with self._open() as text:
@@ -91,13 +93,13 @@ class TextTable(Table):
                             break
                 if not rest and (totals := _TOTALS.search(block, max(0, len(block) - 50_000))):
                     block = block[: totals.start() + 1]
-                    self._skipped += 1
+                    self._oddities["Rows of totals, skipped"] += 1
                 yield block + rest
 
     def _parse_clean(
         self, block: str, columns: list[str], texts: Collection[str]
     ) -> pa.Table | None:
-        """None if the block has ragged or empty rows."""
+        """None if the block has ragged rows."""
         if self._dialect.separator == WHITESPACE:
             return None
         first = self.columns[0]
@@ -105,9 +107,11 @@ class TextTable(Table):
             table = self._parse(block, list(dict.fromkeys([first, *columns])), texts)
         except pa.ArrowInvalid:
             return None
-        if table[first].null_count:
-            table = self._parse(block, self.columns, texts)
-            table = table.filter(reduce(pc.or_, map(pc.is_valid, table.columns)))
+        if not table[first].null_count:
+            return table
+        whole = self._parse(block, self.columns, texts)
+        table = whole.filter(reduce(pc.or_, map(pc.is_valid, whole.columns)))
+        self._oddities[_EMPTY] += len(whole) - len(table)
         return table
 
     def _parse(self, block: str, columns: list[str], texts: Collection[str]) -> pa.Table:
@@ -140,12 +144,12 @@ class TextTable(Table):
                     f"{separator.join(row)[:200]!r}. Quote cells that hold {separator!r}."
                 )
             if not any(cell.strip() for cell in row):
-                continue
-            if len(row) == 1 < width:
-                self._skipped += 1
-                continue
-            self._padded += len(row) < width
-            writer.writerow((row + [""] * width)[:width])
+                self._oddities[_EMPTY] += len(row) > 1
+            elif len(row) == 1 < width:
+                self._oddities["Lines that are not rows of the table, skipped"] += 1
+            else:
+                self._oddities["Rows that end early, taken as blank there"] += len(row) < width
+                writer.writerow((row + [""] * width)[:width])
         return mended.getvalue()
 
 
@@ -161,7 +165,9 @@ def open_text(path: Path, options: ReadOptions, expected: Collection[str]) -> Ta
 def open_workbook(path: Path, options: ReadOptions, expected: Collection[str]) -> Table:
     """The sheet with most cells, by way of text, so that titles and units are found alike."""
     with CalamineWorkbook.from_path(path) as book:
-        sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
+        sheets = [
+            book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+        ]
     sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
     text = io.StringIO()
     csv.writer(text, delimiter="\t").writerows(sheet.to_python())

@@ -16,7 +16,7 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _FIELD = re.compile(r'"[^"]*"|\S+(?: \d{1,2}:\d\d\S*(?: [AP]M\b)?)?')  # a date keeps its time
-_MOST_TITLE_ROWS = 100
+_MOST_TITLE_ROWS = 60
 _MOST_UNIT_ROWS = 3
 
 
@@ -46,7 +46,7 @@ def sniff(lines: list[str], expected: Collection[str]) -> Dialect:
     """`expected` are names that a header is likely to hold."""
     separator = _separator(lines)
     rows, ends = _rows(lines, separator)
-    width = median_high(len(row) for row in rows[len(rows) // 2 :])
+    width = _usual([len(row) for row in rows])
     at = _header_row(rows, width, {fold(name) for name in expected})
     notes = [f"Skipped {at} lines above the header."] if at else []
     if _is_headless(rows[at]):
@@ -65,26 +65,24 @@ def sniff(lines: list[str], expected: Collection[str]) -> Dialect:
 
 
 def _separator(lines: list[str]) -> str:
-    # csv.Sniffer takes decimal commas for separators and gives up at title rows.
-    body = [line for line in lines if line.strip()]
-    body = body[len(body) // 2 :]
-    for separator in ("\t", ";", "|", ",", WHITESPACE):
-        widths = [len(row) for row in split(body, separator)]
-        splits_header = separator == WHITESPACE or any(
-            separator in line for line in lines[: -len(body)] or body
-        )
-        if median_high(widths) > 1 and splits_header and not _in_one_text(lines, separator):
-            return separator
-    return ","
+    """The one that splits most lines as it splits the last ones.
+
+    csv.Sniffer takes decimal commas for separators, and gives up at title rows.
+    """
+    lines = [line for line in lines if line.strip()]
+    text = "".join(lines)
+
+    def agreement(separator: str) -> int:
+        widths = [len(row) for row in split(lines, separator)] if separator in text else [1]
+        return widths.count(_usual(widths)) if _usual(widths) > 1 else 0
+
+    best = max(("\t", ";", "|", ",", WHITESPACE), key=agreement)
+    return best if agreement(best) else ","
 
 
-def _in_one_text(lines: list[str], separator: str) -> bool:
-    """Whether commas make the table, and `separator` merely occurs inside one of its columns."""
-    if separator not in ";|":
-        return False
-    names = next((line for line in lines if "," in line or separator in line), "")
-    widths = {len(row) for row in split(lines, ",") if len(row) > 1}
-    return separator not in names and len(widths) == 1
+def _usual(widths: list[int]) -> int:
+    """The table's width, which the last rows show best."""
+    return median_high(widths[-max(3, len(widths) // 3) :])
 
 
 def _rows(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from tefd_tf.data.names import factorize, fold, listing, match, tidy
+from tefd_tf.data.names import factorize, fold, is_blank, listing, match
 from tefd_tf.data.options import ReadOptions
 from tefd_tf.data.sources import Tables
-from tefd_tf.data.times import DAY, Clock, read_times
+from tefd_tf.data.times import DAY, Clock, read_times, with_date
 from tefd_tf.errors import InputError
 
 _WHEN = r"(time|date|datetime|timestamp|at|s|sample|row)?"
@@ -39,9 +39,9 @@ def label_from_events(
     `runs` has the run columns' values for each run that `bounds` delimits.
     """
     log, decimal = _read_log(options, notes)
-    found = _columns(list(log.columns))
-    starts, ends = _spans(log[found["start"]], log[found["end"]], options, clock, decimal)
-    faults, names = factorize(log[found["fault"]])
+    begin, finish, fault = (_column(log, role) for role in _COLUMNS)
+    starts, ends = _spans(begin, finish, options, clock, decimal)
+    faults, names = factorize(fault)
     owners = _owners(log, runs)
 
     codes = np.full(len(seconds), _OUTSIDE, np.int32)
@@ -64,7 +64,7 @@ def label_from_events(
         span_text = " to ".join(map(str, clock.show(np.array([first.min(), last.max()]))))
         raise InputError(
             f"No event covers a row. The data goes from {span_text}, and the first event starts "
-            f"at {log[found['start']].iloc[0]}. Check the times, their zone and the run names."
+            f"at {begin.iloc[0]}. Check the times, their zone and the run names."
         )
     if unused:
         notes.append(f"{unused} of {len(log)} events cover no row of this data.")
@@ -83,17 +83,17 @@ def _read_log(options: ReadOptions, notes: list[str]) -> tuple[pd.DataFrame, str
     return pd.concat(chunks, ignore_index=True), tables.parts[0].decimal
 
 
-def _columns(columns: list[str]) -> dict[str, str]:
-    found = {}
-    for role, patterns in _COLUMNS.items():
-        fitting = [c for pattern in patterns for c in columns if re.fullmatch(pattern, fold(c))]
-        if not fitting:
-            raise InputError(
-                f"Expected the columns start, end and fault in the event log, but none of "
-                f"{listing(columns)} is {role!r}."
-            )
-        found[role] = role if role in columns else fitting[0]
-    return found
+def _column(log: pd.DataFrame, role: str) -> pd.Series:
+    names = [c for pattern in _COLUMNS[role] for c in log if re.fullmatch(pattern, fold(c))]
+    if not names:
+        raise InputError(
+            "Expected the columns start, end and fault in the event log, but none of "
+            f"{listing(list(log.columns))} is {role!r}."
+        )
+    halves = list(match([f"{role} date", f"{role} time"], names).values())
+    if len(halves) == 2:
+        return with_date(log[halves[0]], log[halves[1]])
+    return log[match([role], names).get(role, names[0])]
 
 
 def _spans(
@@ -109,7 +109,7 @@ def _spans(
     elif own.of_day:
         seconds = seconds % DAY
     starts, ends = np.split(seconds, 2)
-    ends = np.where([not tidy(cell) for cell in end], np.inf, ends)
+    ends = np.where([is_blank(cell) for cell in end], np.inf, ends)
     if len(wrong := np.flatnonzero(~(starts <= ends))):
         raise InputError(
             f"Event {wrong[0] + 1} goes from {start.iloc[wrong[0]]!r} to {end.iloc[wrong[0]]!r}. "
@@ -124,7 +124,7 @@ def _spans(
             f"The times in the {zoned} have a time zone, and those in the {other} have none. "
             "Name it with --timezone, such as UTC or Europe/Berlin."
         )
-    if own.dated and not own.scale and not cells.astype("str").str.contains(":").any():
+    if own.dated and not own.scale and cells.dtype == "str" and not cells.str.contains(":").any():
         ends = ends + DAY - 10 * _MARGIN  # a log of whole days
     return starts, ends
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from tefd_tf.data.cells import Cells
 from tefd_tf.data.runs import ranges
-from tefd_tf.data.timeline import Timeline, rounded
+from tefd_tf.data.timeline import Timeline, usual_step
 from tefd_tf.errors import InputError
 from tefd_tf.limits import MAX_GRID_CELLS
 
@@ -28,11 +28,8 @@ def logging_step(cells: Cells, line: Timeline) -> tuple[float | None, bool]:
         steps = steps[same & (steps > 0)]
     if not len(steps):
         return None, True
-    usual = np.quantile(steps, 0.5, method="lower")
-    exact = np.mean(np.abs(steps / usual - 1) < 1e-3) > 0.5
-    # Slow tags and lost readings add longer steps; only logging on change adds shorter ones too.
-    on_change = np.mean(np.abs(steps / usual - 1) < 0.25) < 0.6
-    return rounded(usual, 6 if exact else 2), bool(on_change)
+    usual = usual_step(steps)
+    return usual, bool(np.mean(np.abs(steps / usual - 1) < 0.25) < 0.6)
 
 
 def on_grid(cells: Cells, line: Timeline, period: float) -> tuple[np.ndarray, Timeline, int]:

@@ -10,15 +10,15 @@ from tefd_tf.data.cells import Cells
 from tefd_tf.data.events import label_from_events
 from tefd_tf.data.grid import on_grid
 from tefd_tf.data.labels import Labels, to_classes, without_recovery
-from tefd_tf.data.names import factorize, listing, tidy
+from tefd_tf.data.names import factorize, fold, listing, tidy
 from tefd_tf.data.options import ReadOptions
-from tefd_tf.data.roles import Roles, find_roles
+from tefd_tf.data.roles import UNNAMED, Roles, find_roles
 from tefd_tf.data.runs import Runs
 from tefd_tf.data.schema import Schema
 from tefd_tf.data.sources import Source, Tables
 from tefd_tf.data.tags import TagReport
 from tefd_tf.data.timeline import Timeline, in_file_order, in_time_order, is_gap
-from tefd_tf.data.times import Clock, read_times, typed
+from tefd_tf.data.times import Clock, read_times, typed, with_date
 from tefd_tf.errors import InputError
 
 FILE_COLUMN = "file"
@@ -40,6 +40,7 @@ class Reading:
         clock: how that column tells time.
         run_columns: those of `keys` that name the run.
         time_column: the one that holds the time.
+        gaps: how many long gaps ended a run.
         reports: from `read_training`, what became of each column and tag.
     """
 
@@ -53,6 +54,7 @@ class Reading:
     clock: Clock = field(default_factory=Clock)
     run_columns: tuple[str, ...] = ()
     time_column: str | None = None
+    gaps: int = 0
     reports: tuple[TagReport, ...] = ()
 
 
@@ -80,6 +82,7 @@ class History:
         self.notes: list[str] = []
         self.clock = Clock()
         self.gridded = False
+        self.gaps = 0
         self._check_columns(given, remembered)
 
     def _check_columns(self, given: ReadOptions, remembered: ReadOptions) -> None:
@@ -136,8 +139,7 @@ class History:
     def _seconds(self, name: str) -> np.ndarray:
         self.context[name] = column = typed(self.context[name])
         if self.roles.date:
-            days = self.context[self.roles.date].astype("str").str.replace(" 00:00:00", "")
-            column = (days + " " + column.astype("str")).rename(name)
+            column = with_date(self.context[self.roles.date], column)
         dated = bool(self.schema and self.schema.dated)
         seconds, self.clock = read_times(column, self.options, self.tables.parts[0].decimal, dated)
         lost = np.flatnonzero(np.isnan(seconds))
@@ -160,7 +162,7 @@ class History:
             self.notes.append(f"{len(gaps):,} gaps of more than {max_gap:g} s each end a run.")
         if not grid and (repeats := len(self.line.rows) - self.line.starts.sum() - len(steps.at)):
             self.notes.append(f"{repeats:,} rows repeat the time before them, and were kept.")
-        self.line = self.line.cut_at(gaps)
+        self.line, self.gaps = self.line.cut_at(gaps), len(gaps)
 
     def place(self, cells: Cells, period: float | None, grid: bool) -> np.ndarray:
         """`[rows, tags]` along the timeline, which becomes the grid's if there is one."""
@@ -234,6 +236,9 @@ class History:
             keys = keys[list(self.run_columns)].assign(
                 **{str(self.roles.time): self.clock.show(seconds)}
             )
+        time = self.roles.time
+        if time and UNNAMED.fullmatch(fold(time)) and "time" not in self.tables.columns:
+            keys, time = keys.rename(columns={time: "time"}), "time"
         bounds = np.r_[0, np.flatnonzero(starts[1:]) + 1, len(values)]
         named = keys[list(self.run_columns)].iloc[bounds[:-1]].to_numpy(object)
         runs = Runs(
@@ -259,7 +264,8 @@ class History:
             seconds=seconds,
             clock=self.clock,
             run_columns=self.run_columns,
-            time_column=self.roles.time,
+            time_column=time,
+            gaps=self.gaps,
         )
 
 

@@ -1,11 +1,14 @@
 """Carries the readings of slow and on-change tags forward, for a bounded time."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from tefd_tf.data.schema import Tag
 
 _DENSE = 0.9  # a tag logged in this share of rows is not slow
 _MARGIN = 3
+_SAMPLE_ROWS = 20_000
 _BLOCK_CELLS = 1_000_000
 
 
@@ -14,28 +17,54 @@ def learn_holds(values: np.ndarray, starts: np.ndarray) -> list[int]:
 
     Such a tag's blanks are dropouts, which the network estimates better than a stale reading does.
     """
-    coverage = 1 - sum(np.isnan(block).sum(axis=0) for block in _blocks(values)) / len(values)
-    holds = [0] * len(coverage)
-    if (coverage >= _DENSE).all():
-        return holds
-    bounds = np.r_[np.flatnonzero(starts), len(starts)]
-    spacings, silences, shares = {}, {}, np.ones(len(coverage))
-    for column in np.flatnonzero((coverage < _DENSE) & (coverage > 0)):
-        logged = np.flatnonzero(~np.isnan(values[:, column]))
-        run = np.searchsorted(bounds, logged, side="right")
-        silence = np.minimum(np.r_[logged[1:], len(starts)], bounds[run]) - logged
-        spacing = silence[:-1][np.diff(run) == 0]
-        spacings[column] = np.quantile(spacing, [0.1, 0.5, 0.9]) if len(spacing) >= 5 else None
-        silences[column] = int(silence.max())
-        shares[column] = len(logged) / silence.sum()  # runs that lack the tag do not count
-    mostly_sparse = np.median(shares) < 0.4
-    for column, quantiles in spacings.items():
-        low, usual, high = (0, np.inf, np.inf) if quantiles is None else quantiles
-        if shares[column] >= _DENSE or (usual == 1 and not mostly_sparse):
-            continue
-        regular = 1 < usual < np.inf and high <= 2 * low and not mostly_sparse
-        holds[column] = _MARGIN * int(usual if regular else silences[column])
+    rows, width = values.shape
+    blanks = sum(np.isnan(block).sum(axis=0) for block in _blocks(values))
+    bounds = np.r_[np.flatnonzero(starts), rows]
+    on_change = np.any(blanks) and _never_repeats(values[:_SAMPLE_ROWS])
+    sparse = np.flatnonzero(blanks > (0 if on_change else (1 - _DENSE) * rows))
+    rhythms = {i: _Rhythm.of(values[:, i], bounds) for i in sparse if np.take(blanks, i) < rows}
+    if on_change:
+        return [_MARGIN * max((each.longest for each in rhythms.values()), default=0)] * width
+    # Where most tags are sparse, one that is logged in bursts is on change too.
+    mostly_sparse = 2 * sum(each.usual > 1 for each in rhythms.values()) > width
+    holds = [0] * width
+    for i, rhythm in rhythms.items():
+        if rhythm.share < _DENSE and (rhythm.usual > 1 or mostly_sparse):
+            holds[i] = _MARGIN * (rhythm.usual if rhythm.regular else rhythm.longest)
     return holds
+
+
+def _never_repeats(values: np.ndarray) -> bool:
+    """Whether tags return to a value but do not repeat one, as only logging on change does."""
+    repeats = returns = 0
+    for column in values.T:
+        logged = column[np.isfinite(column)]
+        repeats += int(np.sum(logged[1:] == logged[:-1]))
+        returns += int(np.sum(logged[2:] == logged[:-2]))
+    return returns > 10 + 5 * repeats
+
+
+@dataclass(frozen=True)
+class _Rhythm:
+    """How a tag is logged: in which share of rows, and its usual and longest silence in rows."""
+
+    share: float
+    usual: int
+    longest: int
+    regular: bool
+
+    @classmethod
+    def of(cls, column: np.ndarray, bounds: np.ndarray) -> "_Rhythm":
+        logged = np.flatnonzero(~np.isnan(column))
+        run = np.searchsorted(bounds, logged, side="right")
+        silence = np.minimum(np.r_[logged[1:], len(column)], bounds[run]) - logged
+        between = silence[:-1][np.diff(run) == 0]
+        spacing = between if len(between) > 1 else silence
+        low, usual, high = np.quantile(spacing, [0.1, 0.5, 0.9], method="lower")
+        is_switch = np.isin(column[logged], (0, 1)).all()
+        regular = len(between) >= 5 and usual > 1 and high <= 1.5 * low and not is_switch
+        # Runs that lack the tag do not count against its share.
+        return cls(len(logged) / silence.sum(), int(usual), int(silence.max()), bool(regular))
 
 
 def _blocks(values: np.ndarray) -> list[np.ndarray]:

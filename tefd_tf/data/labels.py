@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tefd_tf.data.names import fold, listing, natural, tidy
+from tefd_tf.data.names import fold, is_blank, listing, natural, tidy
 from tefd_tf.data.options import ReadOptions
 from tefd_tf.data.runs import NORMAL, UNLABELLED
 from tefd_tf.diagnosis import NO_DATA, UNKNOWN
@@ -35,7 +35,7 @@ def check_label_count(column: pd.Series) -> None:
         raise InputError(
             f"Expected at most {MAX_CLASSES} classes, but the label column {column.name!r} holds "
             f"{len(cells):,} or more values, such as {cells[0]} and {cells[1]}. Labels name "
-            "classes; they cannot be continuous values."
+            "classes, not continuous values. If it is a sensor, pass it to --keep."
         )
 
 
@@ -87,7 +87,7 @@ def _renamed(names: list[str], options: ReadOptions, notes: list[str], training:
     renamed = []
     for old in names:
         name = new.get(fold(old), old)
-        if {fold(old), fold(name)} & excluded:
+        if is_blank(name) or {fold(old), fold(name)} & excluded:
             name = ""
         elif fold(name) in (fold(UNKNOWN), fold(NO_DATA)):
             notes.append(

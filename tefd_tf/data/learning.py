@@ -56,6 +56,8 @@ def _read_sensors(history: History, left_out: list[TagReport]) -> Cells:
     """Reads and arranges the tags that are sensors, and adds the others to `left_out`."""
     options = history.options
     cells = _read(history, _candidates(history, left_out))
+    if cells.tag is not None and (nameless := int((cells.tag < 0).sum())):
+        history.notes.append(f"{nameless:,} rows name no tag, and were left out.")
     history.arrange(cells)
     present = [*history.tables.columns, *(tag.name for tag in cells.tags)]
     asked = [*options.ignore, *options.keep]
@@ -134,7 +136,7 @@ def _is_measurement(history: History, cells: Cells, i: int, left_out: list[TagRe
 
 
 def _no_sensors(history: History, left_out: list[TagReport]) -> str:
-    if history.roles.quality:
+    if history.roles.quality and any(report.tally for report in left_out):
         return (
             f"No reading is usable. If {history.roles.quality!r} marks good readings in its own "
             "way, name that value with --good."

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tefd_tf.data.applying import SLOWER, adapted, check_present, wrong_period
+from tefd_tf.data.applying import SLOWER, WrongPeriod, adapted, check_present
 from tefd_tf.data.grid import step_of
 from tefd_tf.data.holds import Holder
 from tefd_tf.data.names import fold, match, tidy
@@ -54,14 +54,17 @@ class LiveReader:
         self._last = math.nan
         self._shared = 0
         self._steps: deque[float] | None = deque(maxlen=_STEPS_TO_JUDGE)
-        self._refusal = ""
+        self._refusal: WrongPeriod | None = None
         self._open: _GridStep | None = None
 
     def update(self, row: Mapping[Any, Any]) -> list[LiveRow]:
         """The rows that this one completes: itself, or on a grid the steps before its time.
 
-        Raises `InputError` for a row that cannot be placed, and can go on after that.
+        Raises `InputError` for a row that cannot be placed, and can go on after that. After
+        `WrongPeriod` it takes no more rows.
         """
+        if self._refusal:
+            raise self._refusal.with_traceback(None)
         roles = self._roles_of(row)
         cells = dict(zip(self._names, row.values(), strict=True))
         now = self._time_of(cells, roles)
@@ -137,8 +140,6 @@ class LiveReader:
         self._shared = shared + 1 if same_run and step == 0 else 1
         if same_run and timed and not long and step > 0:
             self._check_period(step / shared, grid)
-        elif self._steps is not None and self._refusal:
-            raise InputError(self._refusal)
         return not same_run or step < 0 or bool(is_gap(step, 1 if grid else shared, max_gap))
 
     def _check_period(self, step: float, grid: bool) -> None:
@@ -152,8 +153,8 @@ class LiveReader:
         if len(steps) < _STEPS_TO_JUDGE:
             return
         if max(steps) < low or min(steps) > high:
-            self._refusal = wrong_period(period, rounded(np.median(steps)))
-            raise InputError(self._refusal)
+            self._refusal = WrongPeriod.of(period, rounded(np.median(steps)))
+            raise self._refusal
         self._steps = None  # the period is right, and later gaps must not look like another
 
     def _values(self, cells: dict[str, Any], roles: Roles) -> np.ndarray:

@@ -13,11 +13,16 @@ _IGNORED = re.compile(r"[\s_]+|\.$")
 
 
 def tidy(cell: object) -> str:
-    """A cell as a name: trimmed, 1.0 as `1`, and empty if the cell is blank."""
-    text = "" if cell is None else unicodedata.normalize("NFC", str(cell)).strip().strip("\0\ufeff")
-    if text.casefold() in _BLANKS:
+    """A cell as a name: trimmed, 1.0 as `1`, and empty if there is none."""
+    if not isinstance(cell, str) and pd.isna(cell) is True:
         return ""
+    text = unicodedata.normalize("NFC", str(cell)).strip().strip("\0\ufeff")
     return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+
+
+def is_blank(cell: object) -> bool:
+    """Whether a reading, a time or a label is absent. A name such as NA never is."""
+    return tidy(cell).casefold() in _BLANKS
 
 
 def fold(name: object) -> str:

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from tefd_tf.data.applying import read_with, stream_with
+from tefd_tf.data.applying import WrongPeriod, read_with, stream_with
 from tefd_tf.data.history import Reading
 from tefd_tf.data.learning import read_training
 from tefd_tf.data.live import LiveReader, LiveRow
@@ -19,6 +19,7 @@ __all__ = [
     "Reading",
     "Schema",
     "Source",
+    "WrongPeriod",
     "read_table",
     "read_training",
     "read_with",

@@ -16,7 +16,7 @@ UNNAMED = re.compile(r"unnamed:\d+|indexlevel\d+|index|level0")
 # Each pattern must match a whole folded name.
 _OBVIOUS = {
     "time": rf"((date\W?|unix|elapsed)?time|(time)?stamp|ts|epoch|elapsed|zeit(stempel)?){_UNIT}"
-    r"|seconds|t\W?(s|sec)\W?",
+    r"|seconds|minutes|t\W?(s|sec)\W?",
     "date": r"date|datum|day",
     "run": rf"(simulationrun|run|batch|recording|episode|trial|experiment){_ID}",
     "asset": rf"(well|unit|machine|asset|device|engine){_ID}",
@@ -25,7 +25,7 @@ _OBVIOUS = {
     "tag": rf"(tag|node|sensor|variable|point|signal|item|parameter|metric|channel){_ID}|name",
     "value": r"value|val|reading|measurement|wert",
     "quality": r"quality|qual|status|quality(code|flag)|statuscode",
-    "counter": rf"(row|line|record|seq|sequence|idx){_ID}|id|#|no|nr",
+    "counter": rf"(row|line|record|seq|sequence|idx){_ID}|id|#|nr",
 }
 _NOT_SENSORS = {
     "time": "a time",
@@ -96,6 +96,7 @@ def find_roles(
         for options in (given, remembered):
             names = getattr(options, role)
             names = [names] if isinstance(names, str) else names or []
+            names = [n for name in names for n in _one_or_several(name, columns)]
             found = match(names, columns)
             if options is given and (absent := [name for name in names if name not in found]):
                 raise InputError(
@@ -121,7 +122,7 @@ def find_roles(
         if given.tag or given.value:
             raise InputError("The long layout needs both --tag and --value.")
         tag = value = None
-    time, date = _time_and_date(first("time"), first("date"), columns, free)
+    time, date = _time_and_date(chosen["time"], columns, free)
     # In the long layout a `unit` is the reading's, not the plant's.
     run = chosen["run"] or obvious("run", free) or ([] if tag else obvious("asset", free))
     label = None
@@ -131,18 +132,22 @@ def find_roles(
     return Roles(tuple(run), time, date, label, group, tag, value, tag and first("quality"))
 
 
+def _one_or_several(name: str, columns: Collection[str]) -> list[str]:
+    return [name] if match([name], columns) else name.split(",")
+
+
 def _time_and_date(
-    time: str | None,
-    date: str | None,
-    columns: Mapping[str, list[str]],
-    free: Mapping[str, list[str]],
+    chosen: list[str], columns: Mapping[str, list[str]], free: Mapping[str, list[str]]
 ) -> tuple[str | None, str | None]:
     dated = [name for name, cells in free.items() if 2 * sum(map(is_date, cells)) > len(cells)]
-    if time is None:
-        counts = [name for name in free if COUNT.fullmatch(fold(name))]
-        return next(iter(dated + counts), None), None
+    named = obvious("time", free)
+    others = [name for name in free if name == "t" or COUNT.fullmatch(fold(name))]
+    best_first = [*chosen, *(name for name in named if name in dated), *named, *dated, *others]
+    if not best_first:
+        return None, None
+    time = best_first[0]
     of_day = any(re.match(r"\s*\d{1,2}:\d\d", cell) for cell in columns[time])
-    return time, date if of_day and date in dated else None
+    return time, next(iter(obvious("date", dated)), None) if of_day else None
 
 
 def _only_label(candidates: list[str]) -> str | None:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 
 import pandas as pd
@@ -49,8 +50,7 @@ class Table(ABC):
     def _distinct(self, header: Sequence[object]) -> list[str]:
         columns: dict[str, None] = {}
         for i, cell in enumerate(header):
-            # NA may well be sodium, so only an empty header is blank.
-            name = " ".join((tidy(cell) or str(cell).strip("\ufeff")).split()) or f"Unnamed: {i}"
+            name = " ".join(tidy(cell).split()) or f"Unnamed: {i}"
             if name in columns:
                 self.note(f"Two columns are named {name!r}; the later is now '{name} ({i + 1})'.")
                 name = f"{name} ({i + 1})"
@@ -58,8 +58,7 @@ class Table(ABC):
         return list(columns)
 
     def _decimal(self, sample: list[list[str]], options: ReadOptions, semicolons: bool) -> str:
-        cells = list(dict.fromkeys(cell for row in sample for cell in row))
-        mark, doubtful = decimal_mark(cells[:_SAMPLE_CELLS])
+        mark, doubtful = decimal_mark(islice(chain.from_iterable(sample), _SAMPLE_CELLS))
         mark = mark or options.decimal
         if mark or not doubtful:
             return mark or "."

@@ -64,33 +64,40 @@ def needs_second_pass(tag: Tag, tally: Tally) -> bool:
 
 def why_not_a_measurement(tag: Tag, tally: Tally, column: np.ndarray, line: Timeline) -> str | None:
     """Recognises counters, clocks, ids and labels by how a column of a wide table behaves."""
-    if "normal" in map(fold, tag.states):
-        return "its texts look like labels"
-    epoch = 6e8 < tally.low < tally.high < 4e9 or 6e11 < tally.low < tally.high < 4e12
-    if tag.switch or len(line.rows) < _FEWEST_ROWS or not (tally.whole or _follows(column, line)):
+    for word, meaning in {"normal": "labels", "good": "quality flags"}.items():
+        if word in map(fold, tag.states):
+            return f"its texts look like {meaning}"
+    if tag.switch or len(line.rows) < _FEWEST_ROWS:
         return None
-    change = np.diff(column[line.rows].astype(float))
-    moves = np.nan_to_num(change, posinf=0, neginf=0) != 0
+    if _tells_time(column, line):
+        return "it counts rows or time"
+    if not tally.whole:
+        return None
+    with np.errstate(invalid="ignore"):
+        change = np.diff(column[line.rows])
+    moves = np.isfinite(change) & (change != 0)
     within = ~line.starts[1:]
     if tag.states:
         never_returns = moves.sum() == len(tag.states) - 1 > 1
         return "it looks like a run id" if never_returns or not moves[within].any() else None
-    if within.any() and np.mean(change[within] == 1) > 0.9:
-        return "it counts the rows"
-    if (epoch and not (change[within] < 0).any()) or _follows(column, line):
-        return "it tells the time"
+    epoch = 6e8 < tally.low < tally.high < 4e9 or 6e11 < tally.low < tally.high < 4e12
+    counts = np.sum(change[within] == 1) > 0.9 * within.sum()
+    if counts or (epoch and not (change[within] < 0).any()):
+        return "it counts rows or time"
     if tally.low in (0, 1) and moves.sum() > 1 and (change[moves] == 1).all():
         return "it counts up, like a run id"
     return None
 
 
-def _follows(column: np.ndarray, line: Timeline) -> bool:
-    """Whether the first rows are the time column again, in seconds or another unit of time."""
-    if line.seconds is None:
+def _tells_time(column: np.ndarray, line: Timeline) -> bool:
+    """Whether the first rows repeat the time column in some unit, or stand in for one."""
+    head, within = column[line.rows[:200]].astype(float), ~line.starts[1:200]
+    if not within.any() or not np.isfinite(head).all():
         return False
-    within = ~line.starts[1:200]
-    with np.errstate(invalid="ignore"):
-        change = np.diff(column[line.rows[:200]].astype(float))[within]
+    change = np.diff(head)[within]
+    if line.seconds is None:
+        from_zero = head[0] == 0 or np.isclose(head[0], change[0])
+        return bool(from_zero and change[0] > 0 and np.allclose(change, change[0], rtol=0.01))
     elapsed = np.diff(line.seconds[:200])[within]
     units = (1e-3, 1, 60, 3600, 86400)
     return elapsed.any() and any(np.allclose(change * u, elapsed, rtol=0.01) for u in units)

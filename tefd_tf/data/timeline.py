@@ -51,7 +51,7 @@ class Steps:
         if np.mean(self.shared > 1) > 0.2:  # the stamps are coarser than the rows
             low, high = np.quantile(self.shared, [0.1, 0.9], method="higher")
             rows_per_stamp = self.shared[(self.shared >= low) & (self.shared <= high)].mean()
-        return rounded(np.quantile(self.length, 0.5, method="lower") / rows_per_stamp)
+        return rounded(usual_step(self.length) / rows_per_stamp)
 
     def usual_gap(self, period: float) -> float:
         """A step that even uneven logging seldom takes."""
@@ -70,6 +70,13 @@ class Steps:
                 if (wrong := (size >= _BLOCK // 2) & (hits >= 0.95 * size)).any():
                     return rounded(np.median(each[block == wrong.argmax()]))
         return None
+
+
+def usual_step(steps: np.ndarray) -> float:
+    """The median, rounded the more, the more the stamps jitter."""
+    usual = np.quantile(steps, 0.5, method="lower")
+    exact = np.mean(np.abs(steps - usual) < 1e-5)
+    return rounded(usual, 6 if exact > 0.9 else 3 if exact > 0.25 else 2)
 
 
 def rounded(seconds: Any, digits: int = 6) -> float:

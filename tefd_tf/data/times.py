@@ -72,6 +72,11 @@ def typed(column: pd.Series) -> pd.Series:
     return column
 
 
+def with_date(date: pd.Series, time_of_day: pd.Series) -> pd.Series:
+    days = date.astype("str").str.replace(" 00:00:00", "")
+    return (days + " " + time_of_day.astype("str")).rename(time_of_day.name)
+
+
 def _cast(column: pd.Series, kind: pa.DataType) -> pd.Series | None:
     texts = pa.array(column)
     try:

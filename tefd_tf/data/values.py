@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from tefd_tf.data.names import factorize, fold, tidy
+from tefd_tf.data.names import factorize, fold, is_blank, tidy
 from tefd_tf.data.schema import Tag
 
 BAD = math.inf
@@ -24,6 +24,7 @@ SWITCH_WORDS = {
     **dict.fromkeys(["true", "on", "yes", "open", "running", "active", "enabled"], 1.0),
 }
 _MOST_TEXTS = 1_000  # distinct texts tallied per tag
+_ENOUGH_VOTES = 25
 _PLAIN = r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?"
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _SPACED = re.compile(r"(?<=\d)[ '\u2019](?=\d{3}\b)")
@@ -62,12 +63,14 @@ def decimal_mark(cells: Iterable[str]) -> tuple[str | None, str | None]:
             doubtful = cell if marks == [","] else doubtful
         else:
             votes[marks[-1] if marks.count(marks[-1]) == 1 else _other(marks[-1])] += 1
+            if votes.total() == _ENOUGH_VOTES:
+                break
     return (votes.most_common(1)[0][0] if votes else None), doubtful
 
 
 def parse_cell(cell: object, tag: Tag, decimal: str | None) -> float:
     """One cell's reading, or the index of its state; NaN if blank and `BAD` if unusable."""
-    if not tidy(cell):
+    if is_blank(cell):
         return math.nan
     if tag.states:
         states = [fold(state) for state in tag.states]
@@ -105,7 +108,7 @@ def decode(column: pd.Series, tag: Tag, decimal: str, tally: Tally) -> np.ndarra
     if column.dtype.kind in "biuf" and not tag.states:
         numbers = column.to_numpy(na_value=np.nan) if _is_masked(column) else column.to_numpy()
     else:
-        numbers = _decode_texts(column, tag, decimal, tally.texts)
+        numbers = _decode_texts(column, tag, decimal, tally)
     with np.errstate(over="ignore"):
         readings = numbers.astype(np.float32)
     readings[np.abs(readings) >= LARGEST] = BAD
@@ -117,7 +120,8 @@ def _is_masked(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.api.extensions.ExtensionDtype)
 
 
-def _decode_texts(column: pd.Series, tag: Tag, decimal: str, texts: Counter[str]) -> np.ndarray:
+def _decode_texts(column: pd.Series, tag: Tag, decimal: str, tally: Tally) -> np.ndarray:
+    texts = tally.texts
     column = column.astype("str").str.strip()
     numbers = np.empty(len(column))
     # One status text among a million numbers must not send them all through Python.
@@ -125,10 +129,13 @@ def _decode_texts(column: pd.Series, tag: Tag, decimal: str, texts: Counter[str]
     plain = plain & (not tag.states)
     digits = column[plain] if decimal == "." else column[plain].str.replace(",", ".")
     numbers[plain] = digits.astype("float64[pyarrow]").to_numpy(float)
+    if len(texts) >= _MOST_TEXTS and not tally.good:  # comments or ids, not worth parsing
+        numbers[~plain] = BAD
+        return numbers
     codes, cells = pd.factorize(column[~plain], use_na_sentinel=False)
     numbers[~plain] = np.array([parse_cell(cell, tag, decimal) for cell in cells])[codes]
     for cell, count in zip(cells, np.bincount(codes), strict=True):
-        if len(texts) < _MOST_TEXTS and tidy(cell) and parse_number(cell, decimal) is None:
+        if len(texts) < _MOST_TEXTS and not is_blank(cell) and parse_number(cell, decimal) is None:
             texts[tidy(cell)] += int(count)
     return numbers
 
@@ -136,7 +143,7 @@ def _decode_texts(column: pd.Series, tag: Tag, decimal: str, texts: Counter[str]
 def is_good(quality: object, good: tuple[str, ...]) -> bool:
     """Whether a quality flag lets its reading be used. 192 to 219 are OPC's codes for good."""
     flag = fold(quality)
-    if flag in ("", "ok", "g", "valid") or flag.startswith("good") or flag in map(fold, good):
+    if is_blank(quality) or flag.startswith("good") or flag in ("ok", "g", *map(fold, good)):
         return True
     return flag.isdecimal() and 192 <= int(flag) < 220
 

@@ -1,0 +1,158 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+from tefd_tf import InputError
+from tefd_tf.data.reading import LiveReader, WrongPeriod, read_with
+from tests.plant_tables import as_long, noted, plant, read, sensors_of
+
+TABLE = plant()
+ROW = np.arange(60)
+EPOCH = 1_710_316_800 + 60 * ROW
+SCHEMA = read(TABLE).schema
+
+
+def stamped(form, table=TABLE):
+    return table.assign(time=table["time"].dt.strftime(form))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%Y-%m-%dT%H:%M:%SZ",
+        "%Y/%m/%d %H:%M",
+        "%d/%m/%Y %H:%M:%S",
+        "%m/%d/%Y %I:%M %p",
+        "%d.%m.%y %H:%M:%S,000",
+        "%d-%b-%y %H:%M:%S",
+        "%b %d, %Y %H:%M",
+        "%Y%m%d%H%M%S",
+    ],
+)
+def test_timestamps(form):
+    reading = read(stamped(form))
+    assert_array_equal(reading.seconds, EPOCH)
+    assert reading.keys["time"].astype(str).tolist() == stamped(form)["time"].tolist()
+    live = LiveReader(reading.schema)
+    starts = [live.update(row)[0].starts_run for row in stamped(form).to_dict("records")]
+    assert sum(starts) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "times"),
+    [
+        ("time", EPOCH),
+        ("timestamp", EPOCH * 1000),
+        ("time", EPOCH / 86400 + 25569),
+        ("t", ROW * 60.0),
+        ("Time (min)", ROW),
+        ("time_h", ROW / 60),
+        ("time", pd.to_timedelta(ROW, "min")),
+        ("time", pd.date_range("2024-01-01 23:30", periods=60, freq="min").strftime("%H:%M")),
+    ],
+    ids=["epoch", "ms", "spreadsheet", "elapsed", "minutes", "hours", "timedelta", "over midnight"],
+)
+def test_other_clocks(name, times):
+    runs = read(TABLE.drop(columns="time").assign(**{name: times})).runs
+    assert (runs.period, len(runs)) == (60, 1)
+    assert_array_equal(runs.values, sensors_of(TABLE))
+
+
+def test_separate_date_and_time_columns():
+    table = stamped("%H:%M:%S").assign(Date="13/03/2024")
+    assert_array_equal(read(table).seconds, EPOCH)
+
+
+def test_a_sample_number_orders_rows_but_is_no_period():
+    runs = read(TABLE.drop(columns="time").assign(sample=ROW)[::-1]).runs
+    assert runs.period is None
+    assert_array_equal(runs.values, sensors_of(TABLE))
+
+
+def test_day_and_month_are_settled_by_the_data_the_option_or_the_model():
+    doubtful = stamped("%d/%m/%Y %H:%M", plant(start="2024-02-01"))
+    with pytest.raises(InputError, match="--day-first"):
+        read(doubtful)
+    february, january = (pd.Timestamp(day).timestamp() for day in ("2024-02-01", "2024-01-02"))
+    assert read(doubtful, day_first=False).seconds[0] == january
+    assert read_with(read(stamped("%d/%m/%Y %H:%M")).schema, doubtful).seconds[0] == february
+
+
+@pytest.mark.parametrize("day", ["2024-03-31", "2024-10-27"])
+def test_daylight_saving(day):
+    stamps = pd.date_range(day, periods=60, freq="5min", tz="Europe/Berlin")
+    table = TABLE.assign(time=stamps)
+    local = stamped("%d.%m.%Y %H:%M", table)
+    for reading in (read(table.astype({"time": str})), read(local, timezone="Europe/Berlin")):
+        assert reading.seconds.tolist() == [stamp.timestamp() for stamp in stamps]
+        assert_array_equal(reading.runs.values, sensors_of(TABLE))
+    unzoned = read(local).runs  # the repeated hour must not be shuffled into the first
+    assert len(unzoned) == 2
+    assert_array_equal(unzoned.values, sensors_of(TABLE))
+
+
+def test_unsorted_rows_are_sorted_and_order_leads_back():
+    shuffled = TABLE.sample(frac=1, random_state=0)
+    reading = read_with(SCHEMA, shuffled)
+    assert_array_equal(reading.runs.values, sensors_of(TABLE))
+    assert_array_equal(reading.runs.values[reading.order], sensors_of(shuffled))
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+def test_rows_that_share_a_minute_are_all_kept_in_order(direction):
+    table = plant(300, start="2024-03-13 08:00:55", step="1s")
+    coarse = stamped("%Y-%m-%d %H:%M", table)[::direction]
+    for reading in (read(coarse), read_with(read(table).schema, coarse)):
+        assert (reading.runs.period, len(reading.runs)) == (1, 1)
+        assert_array_equal(reading.runs.values, sensors_of(table))
+
+
+def test_a_clock_that_restarts_starts_a_run():
+    runs = read(TABLE.assign(time=ROW % 20 * 10.0)).runs
+    assert runs.lengths.tolist() == [20] * 3
+    assert_array_equal(runs.values, sensors_of(TABLE))
+
+
+def test_uneven_steps_pass_and_only_a_long_gap_ends_the_run():
+    jitter = np.random.default_rng(0).uniform(-9, 9, 60)
+    table = TABLE.assign(time=60 * ROW + jitter).drop([5, 6, *range(30, 40)])
+    for reading in (read(table), read_with(SCHEMA, table)):
+        assert reading.runs.lengths.tolist() == [28, 20]
+        assert reading.gaps == 1
+
+
+@pytest.mark.parametrize("layout", [pd.DataFrame, as_long])
+def test_a_stray_stamp_from_1970_takes_one_row(layout):
+    table = TABLE.copy()
+    table.loc[20, "time"] = pd.Timestamp(0)
+    runs = read(layout(table)).runs
+    assert (runs.period, len(runs), runs.lengths[0]) == (60, 2, 1)
+
+
+def test_a_row_without_a_time_is_reported():
+    reading = read(TABLE.assign(time=TABLE["time"].mask(ROW == 4)))
+    assert len(reading.runs.values) == 59
+    assert noted(reading, "data row 5")
+
+
+def test_another_period_is_refused_or_resampled_on_request():
+    fast = plant(121, step="30s")
+    for table in (fast, plant(step="2min"), plant(step="1h")):
+        with pytest.raises(WrongPeriod, match="60 s"):
+            read_with(SCHEMA, table)
+        live = LiveReader(SCHEMA)
+        with pytest.raises(WrongPeriod):
+            [live.update(row) for row in table.to_dict("records")]
+    assert_array_equal(read_with(SCHEMA, fast, period=60).runs.values, sensors_of(fast)[::2])
+    with pytest.raises(WrongPeriod):
+        read_with(SCHEMA, as_long(plant(step="5min")))
+
+
+def test_one_run_at_another_period_is_not_hidden_by_the_rest():
+    mixed = pd.concat([plant(400).assign(run=1), plant(step="20s").assign(run=2)])
+    with pytest.raises(WrongPeriod):
+        read_with(SCHEMA, mixed)
+    with pytest.raises(InputError, match="--period 60"):
+        read(mixed)
+    assert read(mixed, period=60).runs.lengths.tolist() == [400, 21]

@@ -1,0 +1,141 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+from tefd_tf import InputError
+from tefd_tf.data.reading import read_with
+from tests.plant_tables import as_long, column, noted, plant, read, sensors_of
+
+TABLE = plant()
+ROW = np.arange(60)
+
+
+@pytest.mark.parametrize(
+    "cell", ["Bad", "#VALUE!", "[-11059] No Good Data", "Off", "ca. 5", "", np.inf, 1e300, 3.4e38]
+)
+def test_an_unusable_cell_is_missing_and_its_column_stays(cell):
+    table = TABLE.astype({"flow": object})
+    table.loc[7, "flow"] = cell
+    expected = sensors_of(TABLE)
+    expected[7, 0] = np.nan
+    assert_array_equal(read(table).runs.values, expected)
+    assert_array_equal(read_with(read(TABLE).schema, table).runs.values, expected)
+
+
+def test_a_constant_stays_and_an_empty_tag_is_reported():
+    reading = read(TABLE.assign(setpoint=0.0, spare=np.nan, broken="Bad"))
+    assert reading.runs.sensors == ("flow", "pressure", "pump", "setpoint")
+    assert noted(reading, "'spare'") and noted(reading, "'broken'")
+    assert column(read_with(reading.schema, TABLE.assign(setpoint=5.5)), "setpoint")[0] == 5.5
+
+
+def test_a_few_texts_become_a_sensor_each():
+    modes = np.array(["Auto", "Manual", "Cascade"])[ROW // 4 % 3]
+    reading = read(TABLE.assign(mode=modes, comment=[f"c{i}" for i in ROW]))
+    assert reading.runs.sensors[3:] == ("mode=Auto", "mode=Cascade", "mode=Manual")
+    assert_array_equal(column(reading, "mode=Manual"), modes == "Manual")
+    assert noted(reading, "'comment'")
+    later = read_with(reading.schema, TABLE[:2].assign(mode=["MANUAL", "I/O Timeout"]))
+    assert_array_equal(later.runs.values[:, 3:], [[0, 0, 1], [np.nan] * 3])
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ROW + 100,
+        ROW % 20,
+        ROW / 60,
+        1_710_316_800 + 60 * ROW,
+        ROW // 10,
+        np.repeat(["a", "b", "c"], 20),
+        np.where(ROW % 20 < 10, "normal", "leak"),
+    ],
+    ids=["counter", "resetting", "hours", "epoch", "id", "text id", "labels"],
+)
+def test_counters_clocks_ids_and_labels_are_not_sensors(values):
+    table = TABLE.assign(extra=values)
+    reading = read(table)
+    assert reading.runs.sensors == ("flow", "pressure", "pump")
+    assert noted(reading, "'extra'")
+    assert len(read(table, keep="extra").runs.sensors) > 3
+
+
+def test_a_second_label_column_is_not_a_sensor():
+    table = TABLE.assign(fault_code=ROW >= 30)
+    assert read(table, label="label").runs.sensors == ("flow", "pressure", "pump")
+    with pytest.raises(InputError, match="--label"):
+        read(table)
+
+
+def test_dropouts_of_an_ordinary_tag_stay_missing():
+    table = TABLE.assign(flow=TABLE["flow"].mask((ROW == 3) | ((ROW > 10) & (ROW < 55))))
+    assert_array_equal(read(table[["time", "flow"]]).runs.values[:, 0], sensors_of(table)[:, 0])
+
+
+def test_an_analyser_is_held_forward_for_three_of_its_cycles():
+    samples = pd.Series(10.5 + ROW).where(ROW % 5 == 2)
+    reading = read(TABLE.assign(purity=samples))
+    assert_array_equal(column(reading, "purity"), samples.ffill())
+    dead = read_with(reading.schema, TABLE.assign(purity=samples.mask(ROW > 12)))
+    assert_array_equal(column(dead, "purity")[12:], [22.5] * 16 + [np.nan] * 32)
+    failed = samples.astype(object).mask(ROW == 17, "Bad")
+    held = column(read_with(reading.schema, TABLE.assign(purity=failed)), "purity")
+    assert_array_equal(held[16:23], [22.5] + [np.nan] * 5 + [32.5])
+
+
+def test_a_setpoint_stands_until_its_run_ends():
+    table = TABLE.assign(run=ROW // 40, setpoint=pd.Series({0: 70.0, 25: 75.0, 45: 72.0}))
+    expected = [70] * 25 + [75] * 15 + [np.nan] * 5 + [72] * 15
+    assert_array_equal(column(read(table), "setpoint"), expected)
+
+
+def test_long_equals_wide_in_any_row_order():
+    long = as_long(TABLE).sample(frac=1, random_state=0)
+    assert_array_equal(read(long).runs.values, sensors_of(TABLE))
+    assert_array_equal(read_with(read(TABLE).schema, long).runs.values, sensors_of(TABLE))
+    assert_array_equal(read_with(read(long).schema, TABLE).runs.values, sensors_of(TABLE))
+
+
+def test_logging_on_change_gives_the_dense_table_back():
+    table = plant(400)
+    table.loc[200:230, "flow"] = 9.0  # at its limit, so that a busy tag goes silent
+    long = as_long(table)
+    changes = long[long["value"] != long.groupby("tag")["value"].shift()]
+    reading = read(changes)
+    assert reading.schema.period == 60
+    assert_array_equal(reading.runs.values, sensors_of(table))
+    assert reading.keys["time"].tolist() == table["time"].tolist()
+
+
+def test_a_grid_step_shows_only_what_came_before_it():
+    long = pd.DataFrame({"time": [0, 0.4, 0.9, 1.1, 3], "tag": "a", "value": [1, 2, 3, 4, 5.5]})
+    assert column(read(long, period=1), "a").tolist() == [1, 3, 4, 5.5]
+
+
+@pytest.mark.parametrize(("good", "bad"), [("Good", "Bad"), (192, 0), ("GOOD (0)", "Uncertain")])
+def test_a_reading_of_bad_quality_is_missing(good, bad):
+    long = as_long(TABLE).assign(quality=good)
+    long.loc[9, "quality"] = bad
+    assert np.argwhere(np.isnan(read(long).runs.values)).tolist() == [[3, 0]]
+
+
+def test_quality_codes_that_differ_by_system_need_the_option():
+    long = as_long(TABLE).assign(quality=0)
+    with pytest.raises(InputError, match="--good"):
+        read(long)
+    assert_array_equal(read(long, good="0").runs.values, sensors_of(TABLE))
+
+
+def test_a_grid_past_the_limit_is_refused():
+    with pytest.raises(InputError, match="--period"):
+        read(as_long(TABLE), period=1e-6)
+
+
+def test_a_few_absent_tags_are_named_and_most_are_refused():
+    schema = read(TABLE).schema
+    reading = read_with(schema, TABLE.drop(columns="pressure"))
+    assert np.isnan(reading.runs.values).all(axis=0).tolist() == [False, True, False]
+    assert noted(reading, "'pressure'")
+    with pytest.raises(InputError, match=r"Missing: 'flow', 'pump'\. Unexpected: 'FI101'"):
+        read_with(schema, TABLE.drop(columns="pump").rename(columns={"flow": "FI101"}))
