@@ -29,6 +29,7 @@ ABRUPT_FAULTS = ("1", "4", "5", "6", "7", "14")
 VALIDATION_RUNS = 8  # the last of each class
 LATHE_FOLDS = 4
 RECOVERY_ROWS = 200
+DROPS = ("drop when fixed", "drop when blanked")
 # The sensors that each fault acts on most directly: model-labelled, from the simulator's equations.
 KEYED_SENSORS = {
     "1": "xmeas_1 xmv_3 xmeas_4",
@@ -83,32 +84,43 @@ def with_recovery(runs: Runs) -> Runs:
 def judge_explanations(model: FaultModel, runs: Runs, causes: list[set[str]]) -> pd.DataFrame:
     """A row for each alarm that stands during a fault, in a run with `causes`, and each ranking.
 
-    The drops are of the mean score over the explained rows, when three sensors read their normal
-    value throughout.
+    The drops are of the mean score over the explained rows, with the three sensors fixed at their
+    normal value, or blanked, which the network fills with what is normal given the others.
     """
     diagnosis, rng = model.diagnose_runs(runs), np.random.default_rng(0)
-    records = []
+    records, trials, scores = [], [], []
     for alarm in find_alarms(diagnosis.state, runs.bounds).alarms:
         keyed = causes[np.searchsorted(runs.bounds, alarm.start, side="right") - 1]
         if not keyed or labels_of(runs)[alarm.start : alarm.end + 1].max() <= NORMAL:
             continue
         start, stop = explained_rows(diagnosis, alarm)
         suspects = explain_alarm(model, runs, diagnosis, alarm, top=3)
+        raised = replace(alarm, end=start + DEFAULT_DELAYS.on - 1)
+        at_once = explain_alarm(model, runs, diagnosis, raised, top=3)
         z_scores = np.nan_to_num(runs.values[start:stop] - model.normal_value) / model.normal_spread
         rankings = {
             "explain": [model.sensors.index(suspect.sensor) for suspect in suspects],
+            "monitor, when raised": [model.sensors.index(suspect.sensor) for suspect in at_once],
             "largest z-score": np.argsort(-np.square(z_scores).mean(axis=0))[:3].tolist(),
             "random": rng.choice(len(model.sensors), 3, replace=False).tolist(),
         }
         history = runs.values[max(run_around(runs, start)[0], start - model.history) : stop]
         for method, top in rankings.items():
-            reset = history.copy()
-            reset[:, top] = model.normal_value[top]
-            rescored = model.diagnose_runs(Runs(reset, model.sensors, np.array([0, len(reset)])))
-            drop = np.mean(diagnosis.score[start:stop] - rescored.score[start - stop :])
             hits = [model.sensors[sensor] in keyed for sensor in top]
-            records.append((method, any(hits[:1]), any(hits), drop))
-    return pd.DataFrame(records, columns=["ranking", "first", "in top three", "score drop"])
+            records.append((method, any(hits[:1]), any(hits)))
+            for replacement in (model.normal_value, np.nan):
+                chosen = np.isin(np.arange(len(model.sensors)), top)
+                trials.append(np.where(chosen, replacement, history))
+                scores.append(diagnosis.score[start:stop])
+    bounds = np.cumsum([0, *map(len, trials)])
+    rescored = model.diagnose_runs(Runs(np.concatenate(trials), model.sensors, bounds)).score
+    drops = [
+        np.mean(score - rescored[end - len(score) : end])
+        for score, end in zip(scores, bounds[1:], strict=True)
+    ]
+    judged = pd.DataFrame(records, columns=["ranking", "first", "in top three"])
+    judged[list(DROPS)] = np.reshape(drops, (-1, len(DROPS)))
+    return judged
 
 
 def say_explanations(judged: pd.DataFrame) -> None:
@@ -120,8 +132,9 @@ def say_explanations(judged: pd.DataFrame) -> None:
             for name, rows in rankings
         ]
     )
-    ours, chance = (rankings.get_group(name)["score drop"].array for name in ("explain", "random"))
-    say(f"The top three lower the score more than random ones in {np.mean(ours > chance):.1%}.")
+    for drop in DROPS:
+        ours, chance = (rankings.get_group(name)[drop].to_numpy() for name in ("explain", "random"))
+        say(f"The {drop} is larger than for random sensors in {np.mean(ours > chance):.1%}.")
 
 
 def say_monitor(model: FaultModel, runs: Runs) -> None:

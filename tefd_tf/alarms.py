@@ -87,7 +87,7 @@ def describe_alarms(reading: Reading, diagnosis: Diagnosis, alarms: list[Alarm])
         "start": start,
         "end": locate(reading, ends)[1],
         "state": [names[alarm.verdict(diagnosis.no_data_code)] for alarm in alarms],
-        "names": [" > ".join(names[code] for code in alarm.support) for alarm in alarms],
+        "names": [", ".join(names[code] for code in alarm.support) for alarm in alarms],
         "rows": ends - starts + 1,
         "cleared": np.array([alarm.cleared for alarm in alarms], bool),
     }

@@ -7,11 +7,15 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from tefd_tf.repeats import repeats
+
 if TYPE_CHECKING:
     from tefd_tf.model import FaultModel
 
-LEAD_ROWS = 8  # earlier rows that the deviations are given to predict from
-Direction = Literal["high", "low", "swinging"]
+LEAD_ROWS = 32  # earlier rows to predict from, and to tell that a reading has frozen
+Direction = Literal["high", "low", "swinging", "frozen"]
+
+_FROZEN_EVIDENCE = 9.0  # as much as a row three standard deviations out on both counts
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,8 @@ class Suspect:
 
     Attributes:
         share: of the evidence over all sensors; above 0, and at most 1.
-        direction: `swinging` if it leaves normal on both sides.
+        direction: `swinging` if it leaves normal on both sides; `frozen` if what stands out is
+            that it has stopped moving.
         value: its mean reading, or its furthest one from normal if it swings, in plant units.
         normal_value: its value in normal operation.
     """
@@ -41,7 +46,13 @@ def evidence(model: FaultModel, rows: np.ndarray, lead: int) -> np.ndarray:
     """
     deviations = model.deviations(rows)
     product = np.abs(deviations["scaled"].astype(np.float64) * deviations["own"])
-    return np.where(np.isfinite(product) & ~np.isnan(rows), product, 0)[lead:]
+    product = np.where(np.isfinite(product) & ~np.isnan(rows), product, 0)
+    return np.maximum(product, _FROZEN_EVIDENCE * _frozen(model, rows))[lead:]
+
+
+def _frozen(model: FaultModel, rows: np.ndarray) -> np.ndarray:
+    """`[time, sensors]` bool: the reading has repeated for far longer than it normally does."""
+    return repeats(rows) > 2 * np.array(getattr(model, "longest_repeats", np.inf)) + 4
 
 
 def shares(weights: np.ndarray) -> np.ndarray:
@@ -52,20 +63,26 @@ def shares(weights: np.ndarray) -> np.ndarray:
 
 def rank_sensors(model: FaultModel, rows: np.ndarray, lead: int, top: int) -> list[Suspect]:
     """At most `top` sensors, by their share of the evidence. One without any is left out."""
-    share = shares(evidence(model, rows, lead).sum(axis=0))
+    totals = evidence(model, rows, lead).sum(axis=0)
+    share = shares(totals)
+    frozen = _FROZEN_EVIDENCE * _frozen(model, rows)[lead:].sum(axis=0) > totals / 2
     ranked = np.argsort(-share, kind="stable")[:top]
     return [
-        _suspect(model, sensor, float(share[sensor]), rows[lead:, sensor])
+        _suspect(model, sensor, float(share[sensor]), rows[lead:, sensor], frozen[sensor])
         for sensor in ranked[share[ranked] > 0]
     ]
 
 
-def _suspect(model: FaultModel, sensor: int, share: float, readings: np.ndarray) -> Suspect:
+def _suspect(
+    model: FaultModel, sensor: int, share: float, readings: np.ndarray, frozen: bool
+) -> Suspect:
     normal = float(model.normal_value[sensor])
     offsets = readings[~np.isnan(readings)].astype(np.float64) - normal
     offset = offsets.mean()
     direction: Direction = "high" if offset > 0 else "low"
-    if abs(offset) < 0.6 * np.abs(offsets).mean():  # over a fifth of the departure is opposite
+    if frozen:
+        direction, offset = "frozen", offsets[-1]
+    elif abs(offset) < 0.6 * np.abs(offsets).mean():  # over a fifth of the departure is opposite
         direction, offset = "swinging", offsets[np.abs(offsets).argmax()]
     value = _as_read(normal + offset)
     return Suspect(model.sensors[sensor], share, direction, value, _as_read(normal))

@@ -13,6 +13,7 @@ from tefd_tf.attribution import LEAD_ROWS, Suspect, rank_sensors
 from tefd_tf.data.reading import LiveReader, LiveRow
 from tefd_tf.delays import DEFAULT_DELAYS, Delays
 from tefd_tf.diagnosis import state_names
+from tefd_tf.live_scoring import LiveScorer
 
 if TYPE_CHECKING:
     from tefd_tf.model import FaultModel
@@ -81,8 +82,9 @@ class Monitor:
         self.alarm: AlarmChange | None = None
         self.reader = LiveReader(model.schema, **options)
         self._machine = AlarmMachine(delays)
+        self._scorer = LiveScorer(model.network, model.history, model.classes)
         self._names = state_names(model.classes)
-        self._kept = max(model.history, LEAD_ROWS + max(delays.on, delays.rename))
+        self._kept = LEAD_ROWS + max(delays.on, delays.rename)
         self._recent = np.empty((0, len(model.sensors)), np.float32)
         self._age = 0
 
@@ -90,7 +92,7 @@ class Monitor:
     def restart_rows(self) -> int:
         """How many of the last rows a new monitor needs to take up the states and the alarm."""
         delays = self._machine.delays
-        return self._kept + delays.on + delays.rename + delays.off
+        return self.model.history + delays.on + delays.rename + delays.off
 
     def update(self, row: Mapping[str, Any]) -> list[AlarmChange]:
         """Takes one row, by column name.
@@ -118,8 +120,8 @@ class Monitor:
 
     def _diagnose(self, row: LiveRow) -> int:
         self._recent = np.concatenate([self._recent[1 - self._kept :], row.values[None]])
+        last = self._scorer.diagnose(self._recent, self._age)
         self._age += 1
-        last = self.model.diagnose_last(self._recent[-self.model.history :])
         state, fault = int(last.state[0]), int(last.fault[0])
         run = dict(row.key)
         time = self._age if row.time_column is None else run.pop(row.time_column)

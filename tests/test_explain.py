@@ -6,6 +6,8 @@ from conftest import ONSET, SENSORS, simulate
 
 from tefd_tf.attribution import rank_sensors
 from tefd_tf.fitting import fit
+from tefd_tf.monitor import Monitor
+from tefd_tf.repeats import longest_repeats
 from tefd_tf.settings import Settings
 
 CAUSES = {"leak": "pressure", "noisy": "level", "drift": "temperature"}
@@ -19,6 +21,14 @@ def table(test_runs):
 def first_sensors(explained):
     """Of the alarms that last to their run's end: those of the planted faults."""
     return explained[(explained["rank"] == 1) & ~explained["cleared"] & (explained["rows"] > 60)]
+
+
+def assert_live_scores_match(model, table):
+    monitor, scores = Monitor(model), []
+    for row in table.to_dict("records"):
+        monitor.update(row)
+        scores.append(monitor.states[0].score)
+    np.testing.assert_allclose(scores, model.diagnose(table)["score"], atol=1e-4)
 
 
 def test_the_planted_sensor_comes_first_with_its_direction_and_value(model, table):
@@ -49,6 +59,17 @@ def test_a_missing_sensor_is_not_blamed(model, test_runs):
     assert rank_sensors(model, np.full_like(rows, np.nan), lead=4, top=3) == []
 
 
+def test_a_frozen_sensor_is_named_unless_it_is_normally_still(model, test_runs):
+    normal = test_runs.select([0])
+    normal.values[40:, 2] = 40.1
+    first = rank_sensors(model, normal.values, lead=40, top=1)[0]
+    assert (first.sensor, first.direction, first.value) == ("level", "frozen", 40.1)
+
+    assert longest_repeats(normal)[2] == 199
+    tolerant = replace(model, longest_repeats=longest_repeats(normal))
+    assert rank_sensors(tolerant, normal.values, lead=40, top=6)[-1].sensor == "level"
+
+
 def test_lost_data_is_an_alarm_with_nothing_to_explain(model, table):
     lost = table[table["run"] == "1"].head(40).copy()
     lost.loc[1:, list(SENSORS)] = np.nan
@@ -73,6 +94,7 @@ def test_without_a_time_column_rows_are_counted_from_one(model, table):
 
 def test_a_model_of_normal_data_explains_an_unknown_fault(table):
     detector = fit(replace(simulate(8, classes=("normal",)), labels=None), Settings(window=36))
+    assert_live_scores_match(detector, table.iloc[560:620])
     first = first_sensors(detector.explain(table))
     assert set(first["state"]) == {"unknown"}
     assert first["sensor"].tolist() == np.repeat(list(CAUSES.values()), 2).tolist()
@@ -81,5 +103,6 @@ def test_a_model_of_normal_data_explains_an_unknown_fault(table):
 @pytest.mark.parametrize("network", ["attn_cnn", "lg_cnn"])
 def test_the_papers_networks_are_explained_too(network, train_runs, table):
     fitted = fit(train_runs, Settings(network, steps=100))
+    assert_live_scores_match(fitted, table.iloc[560:620])
     explained = fitted.explain(table[table["run"] == "3"])
     assert first_sensors(explained)["sensor"].tolist() == ["pressure"]

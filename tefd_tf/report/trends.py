@@ -26,7 +26,7 @@ class TrendPlot:
             axes.xaxis.set_major_locator(MaxNLocator(5))
             axes.yaxis.set_major_locator(MaxNLocator(3))
             axes.yaxis.get_offset_text().set_fontsize(8)
-            band = axes.axhspan(0, 1, color="#d5ecd9", linewidth=0)
+            band = axes.axhspan(0, 1, color="#cfe9d4", linewidth=0, zorder=1.5)
             alarm = axes.axvspan(0, 1, color="#d62728", alpha=0.1, linewidth=0)
             axes.axvline(0, color="#d62728", linewidth=1)
             (line,) = axes.plot([], [], color="#17364f", linewidth=1, marker=".", markersize=2)
