@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from tefd_tf.data.runs import NORMAL, UNLABELLED, Runs
-from tefd_tf.data.splits import FOLDS
 from tefd_tf.layers.decision import Decision, likeliest_fault, signals
-from tefd_tf.layers.misfit import Misfit, misfit
+from tefd_tf.layers.misfit import Misfit
 from tefd_tf.statistics.thresholds import threshold_for
 from tefd_tf.training.episodes import Samples
 from tefd_tf.training.front import Prepared
+from tefd_tf.training.misfit import fit_misfit
 from tefd_tf.training.network import Trained
 from tefd_tf.validation import ClassValidation
 
@@ -25,38 +25,16 @@ class Calibration:
 
 
 def calibrate(prepared: Prepared, trained: Trained, false_alarm_rate: float) -> Calibration:
-    classes, spliced, held_out, logits = (
-        prepared.rows.classes,
-        trained.spliced,
-        trained.recorded,
-        trained.logits,
+    runs, classes, logits = prepared.runs, prepared.rows.classes, trained.logits
+    settled = _settled_normal(runs, trained.recorded, trained.history)
+    events = np.bincount(runs.events()[2], minlength=classes)
+    layer, limits, novelty = fit_misfit(
+        trained.spliced, trained.recorded, settled, len(runs.sensors), events
     )
-    settled = _settled_normal(prepared.runs, held_out, trained.history) & trained.held_out
-    activity = spliced.features["activity"]
-    layer = Misfit(activity.shape[1], classes, name="misfit")
-
-    def stats(x):
-        return x.mean(0), 1 / np.sqrt(x.var(0) + 0.05)
-
-    def oof(x, folds):
-        out = np.zeros(len(x))
-        for fold in range(FOLDS):
-            if (folds == fold).any() and (folds != fold).any():
-                out[folds == fold] = misfit(x[folds == fold], *stats(x[folds != fold]), np)
-        return out
-
-    own = [
-        (activity[spliced.labels == c], spliced.folds[spliced.labels == c]) for c in range(classes)
-    ]
-    tables = [stats(x) for x, _ in own]
-    layer.assign(center=[t[0] for t in tables], gain=[t[1] for t in tables])
-    limits = [np.quantile(oof(*each), 0.995) + 0.3 for each in own]
-    novelty = np.zeros(len(logits), np.float32)
-    for fold in range(FOLDS):
-        here = held_out.folds == fold
-        novelty[here] = misfit(
-            held_out.features["activity"][here], *stats(own[0][0][own[0][1] != fold]), np
-        )
+    if (settled & trained.held_out).any():
+        settled &= trained.held_out
+    else:
+        settled = trained.held_out & (trained.recorded.labels == NORMAL)
 
     decision = Decision(classes, name="decision")
     both = np.asarray(signals(logits[settled], novelty[settled]))

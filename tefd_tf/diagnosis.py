@@ -14,6 +14,11 @@ def state_names(classes: tuple[str, ...]) -> tuple[str, ...]:
     return (*classes, UNKNOWN, NO_DATA)
 
 
+def beside(keys: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    """`keys`, then `table`. A key column with the name of one in `table` gets an underscore."""
+    return pd.concat([keys.rename(columns={name: f"{name}_" for name in table}), table], axis=1)
+
+
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
     """One entry per row of the `Runs` that was diagnosed.
@@ -51,5 +56,5 @@ class Diagnosis:
 
     def beside(self, keys: pd.DataFrame, order: np.ndarray) -> pd.DataFrame:
         """`to_frame` after the run and time columns `keys`, with its rows taken in `order`."""
-        table = pd.concat([keys.reset_index(drop=True), self.to_frame()], axis=1)
+        table = beside(keys.reset_index(drop=True), self.to_frame())
         return table.take(order).reset_index(drop=True)

@@ -15,6 +15,7 @@ from tefd_tf.errors import InputError
 from tefd_tf.limits import MAX_SENSORS_TIMES_CLASSES
 from tefd_tf.model import FaultModel
 from tefd_tf.networks.assembly import assemble
+from tefd_tf.repeats import longest_repeats
 from tefd_tf.settings import DEFAULTS, Settings
 from tefd_tf.training.front import prepare
 from tefd_tf.training.network import train_network
@@ -62,6 +63,7 @@ def fit(
         units=runs.units,
         validation=summarise(runs, prepared.folds.in_blocks, labels, calibration.passed_as),
         fingerprint=fingerprint(runs),
+        longest_repeats=longest_repeats(runs),
     )
 
 

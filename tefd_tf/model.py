@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,18 +11,19 @@ import numpy as np
 import pandas as pd
 
 from tefd_tf import progress, storage, validation
+from tefd_tf.alarms import alarm_table
 from tefd_tf.backend import keras
 from tefd_tf.data.reading import Reading, Source, read_with
 from tefd_tf.data.runs import Runs
 from tefd_tf.data.schema import Schema
+from tefd_tf.delays import DEFAULT_DELAYS, Delays
 from tefd_tf.diagnosis import Diagnosis
 from tefd_tf.errors import InputError
+from tefd_tf.explain import contribution_map, explain_alarms
 from tefd_tf.networks.front import part_of
 from tefd_tf.scoring import Scorer
 from tefd_tf.settings import Settings
 from tefd_tf.validation import ClassValidation
-
-_DEVIATION_ROWS = 64  # rows are padded to a multiple of this, so that few shapes are compiled
 
 
 @dataclass(eq=False, repr=False)
@@ -42,6 +43,7 @@ class FaultModel:
         units: a sensor's unit, by name, where known.
         validation: per class, what training saw and how well it did on held-out rows.
         fingerprint: hashes of some training rows, for `overlap`.
+        longest_repeats: per sensor, how long its reading stayed the same in normal operation.
     """
 
     network: keras.Model
@@ -54,7 +56,8 @@ class FaultModel:
     descriptions: dict[str, str]
     units: dict[str, str]
     validation: list[ClassValidation]
-    fingerprint: list[int] = field(default_factory=list)
+    fingerprint: list[int]
+    longest_repeats: list[int]
 
     def diagnose(self, data: Source | Runs, **options: Any) -> pd.DataFrame:
         """One row per input row: its run and time, `state`, `fault`, `score` and `p_<class>`.
@@ -64,20 +67,27 @@ class FaultModel:
         reading = self.read(data, **options)
         return self.diagnose_runs(reading.runs).beside(reading.keys, reading.order)
 
-    def alarms(self, data: Source | Runs, **options: Any) -> pd.DataFrame:
+    def alarms(
+        self, data: Source | Runs, delays: Delays = DEFAULT_DELAYS, **options: Any
+    ) -> pd.DataFrame:
         """One row per alarm."""
-        from tefd_tf.alarms import alarm_table
-
         reading = self.read(data, **options)
-        return alarm_table(reading, self.diagnose_runs(reading.runs))
+        return alarm_table(reading, self.diagnose_runs(reading.runs), delays)
 
-    def explain(self, data: Source | Runs, by_time: bool = False, **options: Any) -> pd.DataFrame:
-        """One row per alarm and ranked sensor; or, `by_time`, each sensor's share of each row."""
-        from tefd_tf.explain import contribution_map, explain_alarms
-
+    def explain(
+        self,
+        data: Source | Runs,
+        top: int = 5,
+        by_time: bool = False,
+        delays: Delays = DEFAULT_DELAYS,
+        **options: Any,
+    ) -> pd.DataFrame:
+        """One row per alarm and `top` sensor; or, `by_time`, each sensor's share of each row."""
         reading = self.read(data, **options)
-        explain = contribution_map if by_time else explain_alarms
-        return explain(self, reading, self.diagnose_runs(reading.runs))
+        diagnosis = self.diagnose_runs(reading.runs)
+        if by_time:
+            return contribution_map(self, reading, diagnosis, delays)
+        return explain_alarms(self, reading, diagnosis, delays, top)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a model folder. Replaces an earlier model there, and nothing else."""
@@ -116,18 +126,12 @@ class FaultModel:
             yield reading, self._diagnose(values, bounds, skip=len(earlier))
             earlier = values[bounds[-2] :][-self.history :].copy()
 
-    def diagnose_last(self, rows: np.ndarray) -> Diagnosis:
-        """The diagnosis of the last of `rows` `[time, sensors]`, which are of one run."""
-        rows = rows[-self.history :]
-        outputs = self._scorer.batch(_padded(rows, self.history))
-        last = slice(len(rows) - 1, len(rows))
-        return Diagnosis(self.classes, **{name: each[0, last] for name, each in outputs.items()})
-
     def deviations(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        """For `rows` `[time, sensors]` of one run, in standard deviations of normal operation:
-        `scaled`, each reading, and `own`, its error given the earlier rows and the other sensors."""
-        outputs = self._deviations.batch(_padded(rows, len(rows) + -len(rows) % _DEVIATION_ROWS))
-        return {name: each[0, : len(rows)] for name, each in outputs.items()}
+        """`scaled`, each reading, and `own`, its error given earlier rows and the other sensors.
+
+        Both are like `rows`, `[time, sensors]` of one run, in standard deviations of normal.
+        """
+        return self._deviations.over(rows.astype(np.float32).__getitem__, np.array([0, len(rows)]))
 
     def overlap(self, runs: Runs) -> float:
         """An estimate of the share of these rows that the model was trained on."""
@@ -161,7 +165,7 @@ class FaultModel:
 
     @cached_property
     def _scorer(self) -> Scorer:
-        return Scorer(self.network, self.history, xla=self.settings.network == "stream_cnn")
+        return Scorer(self.network, self.history)
 
     @cached_property
     def _deviations(self) -> Scorer:
@@ -173,11 +177,6 @@ class FaultModel:
     def __repr__(self) -> str:
         sizes = f"{len(self.sensors)} sensors, {len(self.classes)} classes"
         return f"<FaultModel: {self.settings.network}, {sizes}, window {self.settings.window}>"
-
-
-def _padded(rows: np.ndarray, length: int) -> np.ndarray:
-    """`[1, length, sensors]`. The network is causal, so what follows the rows changes nothing."""
-    return rows[np.minimum(np.arange(length), len(rows) - 1)][None].astype(np.float32, copy=False)
 
 
 def load(path: str | os.PathLike[str]) -> FaultModel:

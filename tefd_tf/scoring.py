@@ -1,6 +1,8 @@
-"""Runs a causal model over rows of any number and length, a batch of pieces at a time."""
+"""Runs a causal model over runs of any number and length, a batch of pieces at a time."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +14,7 @@ from tefd_tf.data.runs import ranges
 Arrays = dict[str, np.ndarray]
 
 _BATCH_ROWS = 2048  # few enough that a batch's features stay in the processor's cache
-_WORTH_COMPILING = 40_000  # rows; fewer take less time than compiling would
+_WORKERS = min(os.cpu_count() or 1, 8)  # most operations are too small to share out themselves
 
 
 class Scorer:
@@ -21,14 +23,13 @@ class Scorer:
     Args:
         model: causal, with inputs `[batch, time, columns]`.
         history: the most rows that one output depends on.
-        xla: whether XLA speeds this model up on a CPU. It slows convolutions down.
+        xla: compile for each shape. It takes seconds, and pays only over many tiny calls.
     """
 
-    def __init__(self, model: keras.Model, history: int, xla: bool = True) -> None:
+    def __init__(self, model: keras.Model, history: int, xla: bool = False) -> None:
         self.model = model
         self.history = history
         self.xla = xla
-        self._rows_scored = 0
 
     @cached_property
     def _compiled(self) -> Callable[[Any], Any]:
@@ -36,23 +37,22 @@ class Scorer:
         if on_tensorflow():
             import tensorflow as tf
 
-            specs = keras.tree.map_structure(lambda x: tf.TensorSpec(x.shape), model.input)
-            # The model's own __call__ only checks the inputs again.
-            return tf.function(
-                lambda inputs: model.call(inputs, training=False),
-                input_signature=None if self.xla else [specs],
-                jit_compile=self.xla,
-                autograph=False,
-            )
+            def call(inputs: Any) -> Any:
+                return model.call(inputs, training=False)
+
+            if self.xla:
+                return tf.function(call, jit_compile=True, autograph=False)
+            specs = keras.tree.map_structure(lambda x: tf.TensorSpec(x.shape, x.dtype), model.input)
+            traced = tf.function(call, autograph=False).get_concrete_function(specs)
+            return lambda inputs: traced(keras.tree.map_structure(tf.constant, inputs))
         import jax
 
-        call = jax.jit(lambda *arguments: model.stateless_call(*arguments, training=False)[0])
+        jitted = jax.jit(lambda *arguments: model.stateless_call(*arguments, training=False)[0])
         groups = (model.trainable_variables, model.non_trainable_variables)
-        return lambda inputs: call(*([each.value for each in group] for group in groups), inputs)
+        return lambda inputs: jitted(*([each.value for each in group] for group in groups), inputs)
 
-    def batch(self, inputs: Any, compiled: bool = True) -> Arrays:
-        outputs = self._compiled(inputs) if compiled else self.model(inputs, training=False)
-        return {name: np.asarray(output) for name, output in outputs.items()}
+    def batch(self, inputs: Any) -> Arrays:
+        return {name: np.asarray(output) for name, output in self._compiled(inputs).items()}
 
     def over(
         self,
@@ -71,48 +71,58 @@ class Scorer:
             into: arrays over all rows to write at `keep`, in place of new ones.
             advance: told how many outputs each batch gave.
         """
-        keep = np.arange(bounds[-1]) if keep is None else keep
-        begins, starts, stops, length = self._pieces(bounds, keep)
-        self._rows_scored += len(begins) * length
-        compiled = self._rows_scored > _WORTH_COMPILING or not on_tensorflow()
-        size = max(_BATCH_ROWS // length, 1)
-        size = size if compiled else min(size, len(begins))
-        firsts, lasts = np.searchsorted(keep, starts), np.searchsorted(keep, stops)
+        kept = np.arange(bounds[-1]) if keep is None else keep
         results: Arrays = {} if into is None else into
-        for at in range(0, len(begins), size):
-            # One shape for every batch, so one compilation. Padding comes last and so is unread.
-            padded = np.minimum(np.arange(at, at + size), len(begins) - 1)
-            rows = np.minimum(begins[padded, None] + np.arange(length), stops[padded, None] - 1)
-            outputs = self.batch(take(rows), compiled)
-            here = slice(at, at + size)
-            counts = lasts[here] - firsts[here]
-            slots = ranges(firsts[here], lasts[here])
-            piece = np.repeat(np.arange(len(counts)), counts)
-            time = keep[slots] - begins[here][piece]
+
+        def score(batch: tuple[np.ndarray, int, int]) -> int:
+            pieces, size, length = batch
+            # Padding comes after a piece's rows, where a causal model cannot read it.
+            begins, _, stops = np.resize(pieces, (size, 3)).T[..., None]
+            outputs = self.batch(take(np.minimum(begins + np.arange(length), stops - 1)))
+            firsts, lasts = np.searchsorted(kept, pieces[:, 1:].T)
+            slots, piece = ranges(firsts, lasts), np.repeat(np.arange(len(pieces)), lasts - firsts)
+            rows = kept[slots]
             for name, output in outputs.items():
                 if name not in results:
-                    total = len(keep) if into is None else bounds[-1]
+                    total = len(kept) if into is None else bounds[-1]
                     results[name] = np.zeros((total, *output.shape[2:]), output.dtype)
-                results[name][slots if into is None else keep[slots]] = output[piece, time]
-            advance(len(slots))
+                results[name][slots if into is None else rows] = output[
+                    piece, rows - pieces[piece, 0]
+                ]
+            return len(slots)
+
+        batches = _batches(_pieces(bounds, kept, self.history - 1))
+        advance(score(next(batches)))  # alone, since it compiles and allocates
+        pool = ThreadPoolExecutor(_WORKERS if on_tensorflow() else 1)
+        try:
+            for count in pool.map(score, batches):
+                advance(count)
+        finally:
+            pool.shutdown(cancel_futures=True)
         return results
 
-    def _pieces(
-        self, bounds: np.ndarray, keep: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
-        """Where each piece's history begins, where its outputs start and stop, and their length."""
-        lead, lengths = self.history - 1, np.diff(bounds)
 
-        def counts(length: int) -> np.ndarray:
-            return np.maximum(-(-(lengths - lead) // (length - lead)), 1)
+def _pieces(bounds: np.ndarray, keep: np.ndarray, lead: int) -> np.ndarray:
+    """`[pieces, 3]`: where each one's history begins, and where its outputs start and stop."""
+    step = max(_BATCH_ROWS - lead, 3 * lead)
+    counts = -(-np.diff(bounds) // step)
+    firsts = np.repeat(bounds[:-1], counts)
+    starts = firsts + ranges(np.zeros_like(counts), counts) * step
+    stops = np.minimum(starts + step, np.repeat(bounds[1:], counts))
+    low, high = np.searchsorted(keep, [starts, stops])
+    wanted = high > low
+    starts, stops = keep[low[wanted]], keep[high[wanted] - 1] + 1
+    return np.c_[np.maximum(starts - lead, firsts[wanted]), starts, stops]
 
-        choices = [2**power for power in range(5, 14) if 2**power >= 1.25 * lead]
-        choices = [length for length in choices if length <= max(_BATCH_ROWS // 2, choices[0] * 4)]
-        length = min(reversed(choices), key=lambda length: counts(length).sum() * length)
-        pieces = counts(length)
-        index = ranges(np.zeros_like(pieces), pieces)
-        begins = np.repeat(bounds[:-1], pieces) + index * (length - lead)
-        starts = np.where(index > 0, begins + lead, begins)
-        stops = np.minimum(begins + length, np.repeat(bounds[1:], pieces))
-        wanted = np.searchsorted(keep, stops) > np.searchsorted(keep, starts)
-        return begins[wanted], starts[wanted], stops[wanted], length
+
+def _batches(pieces: np.ndarray) -> Iterator[tuple[np.ndarray, int, int]]:
+    """Pieces of like length together, with the batch's size and length after padding."""
+    lengths = pieces[:, 2] - pieces[:, 0]
+    # JAX compiles anew for each shape, so it gets few of them.
+    padded = lengths + -lengths % 32 if on_tensorflow() else 4 ** np.ceil(np.log2(lengths + 32) / 2)
+    for length in np.unique(padded).astype(int):
+        alike = pieces[padded == length]
+        size = max(_BATCH_ROWS // length, 1)
+        for start in range(0, len(alike), size):
+            batch = alike[start : start + size]
+            yield batch, len(batch) if on_tensorflow() else size, length

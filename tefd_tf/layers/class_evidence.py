@@ -42,11 +42,11 @@ class ClassEvidence(FittedLayer):
         def surprise(squares: Tensor, dimensions: int) -> Tensor:
             return (_FREEDOM + dimensions) / 2 * ops.log(1 + squares * (1 / _FREEDOM))
 
+        past = ops.cast(stack[..., self.sensors :], "float32")
         before = energy(project(white, self.directions))
-        after = energy(project(stack, self.whiten))
-        elsewhere = ops.sum(white * white, axis=-1, keepdims=True) - before
-        elsewhere = ops.maximum(elsewhere, ops.zeros_like(elsewhere))
-        before, after, elsewhere = (ops.cast(x, "float32") for x in (before, after, elsewhere))
+        after = energy(project(ops.concatenate([white, past], axis=-1), self.whiten))
+        # A little of the total stays unexplained, so that rounding in this difference never shows.
+        elsewhere = 1.002 * ops.sum(white * white, axis=-1, keepdims=True) - before
 
         predicted = ops.max(known[..., self.sensors :], axis=-1, keepdims=True)
         whole = predicted * (self.log_volume - surprise(elsewhere + after, self.sensors))

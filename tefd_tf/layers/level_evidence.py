@@ -6,19 +6,19 @@ import numpy as np
 
 from tefd_tf.backend import Tensor, keras, ops
 from tefd_tf.layers.fitted import FittedLayer
+from tefd_tf.statistics.levels import LEVELS
 
-LEVELS = np.arange(-4, 5, dtype=np.float32)
 
-
-def memberships(residuals: Any, known: Any, xp: Any = np) -> Any:
-    """`[..., residuals, levels]`: each known residual, shared between its two nearest levels."""
-    position = xp.clip(residuals * 0.5, float(LEVELS[0]), float(LEVELS[-1]))
-    return xp.maximum(1 - xp.abs(position[..., None] - LEVELS), 0) * known[..., None]
+def _hinges(residuals: Any, known: Any, xp: Any) -> list[Any]:
+    """A basis for what is linear between `LEVELS`, flat beyond them, and zero if not known."""
+    x = xp.clip(residuals * known, float(LEVELS[0]), float(LEVELS[-1]))
+    inner = [float(level) for level in LEVELS[1:-1]]
+    return [known, x] + [(xp.maximum if at < 0 else xp.minimum)(x, at) for at in inner]
 
 
 @keras.saving.register_keras_serializable(package="tefd_tf", name="LevelEvidence")
 class LevelEvidence(FittedLayer):
-    """Naive Bayes over histograms: the sum of log p(level of residual | class).
+    """Naive Bayes over histograms: the sum of log p(level of residual | class), interpolated.
 
     No sensor can cost a class more than a bounded amount, so this still ranks the classes when
     the plant is far from anything linear, and it suits on/off tags.
@@ -28,12 +28,17 @@ class LevelEvidence(FittedLayer):
 
     def __init__(self, sensors: int, classes: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.log_shares = self.hold(2 * sensors * len(LEVELS), classes, name="log_shares")
+        self.slopes = self.hold(len(LEVELS) * 2 * sensors, classes, name="slopes")
+
+    def assign_histograms(self, log_shares: np.ndarray) -> None:
+        """From `[classes, residuals, levels]`."""
+        basis = np.stack(_hinges(LEVELS, np.ones_like(LEVELS), np), axis=1)
+        slopes = (log_shares - log_shares[:1]) @ np.linalg.inv(basis).T
+        # Halved, since a sensor's two residuals overlap.
+        self.assign(slopes=slopes.T.reshape(-1, len(slopes)) / 2)
 
     def call(self, residuals: Tensor, known: Tensor) -> Tensor:
-        levels = memberships(residuals, known, ops)
-        flat = ops.reshape(levels, (*ops.shape(residuals)[:2], self.log_shares.shape[0]))
-        return ops.matmul(flat, self.log_shares) * 0.5  # a sensor's two residuals overlap
+        return ops.matmul(ops.concatenate(_hinges(residuals, known, ops), axis=-1), self.slopes)
 
     def compute_output_shape(self, residuals_shape: tuple, known_shape: tuple) -> tuple:
-        return (*residuals_shape[:2], self.log_shares.shape[1])
+        return (*residuals_shape[:2], self.slopes.shape[1])

@@ -1,31 +1,50 @@
-"""How unlike a class's training events a row is."""
+"""How unlike normal a row is, and how unlike the fault that it would be named."""
 
 from typing import Any
 
 from tefd_tf.backend import Tensor, keras, ops
-from tefd_tf.layers.fitted import FittedLayer
+from tefd_tf.layers.decision import likeliest_fault
+from tefd_tf.layers.fitted import FittedLayer, unflatten
+from tefd_tf.layers.span_pooling import signature
+from tefd_tf.statistics.profiles import PROFILE_RANK
 
 
-def misfit(activity: Any, center: Any, gain: Any, xp: Any = ops) -> Any:
-    squares = ((activity - center) * gain) ** 2
-    return 0.25 * xp.log(xp.mean(squares * squares, axis=-1) + 1e-3)
+def size_of(errors: Any, xp: Any = ops) -> Any:
+    """The log of the fourth-power mean, which a few large errors among many can raise."""
+    return 0.25 * xp.log(xp.mean(xp.square(xp.square(errors)), axis=-1) + 1e-3)
 
 
 @keras.saving.register_keras_serializable(package="tefd_tf", name="Misfit")
 class Misfit(FittedLayer):
-    """The log of the fourth-power mean of standardised activity."""
+    """Sizes of errors against `fit_calm`'s normal, and against the named fault's `Profile`.
 
-    def __init__(self, features: int, classes: int, **kwargs: Any) -> None:
+    Takes `SpanPooling`'s `activity` and `trend`, and `logits` `[batch, time, classes]`.
+    Returns `novelty` and `misfit`, each `[batch, time]`.
+    """
+
+    def __init__(self, activity: int, features: int, classes: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self.classes = classes
+        self.calm_center = self.hold(activity, name="calm_center")
+        self.calm_gain = self.hold(activity, name="calm_gain")
         self.center = self.hold(classes, features, name="center")
         self.gain = self.hold(classes, features, name="gain")
+        self.onto = self.hold(features, classes * PROFILE_RANK, name="onto")
+        self.back = self.hold(classes * PROFILE_RANK, features, name="back")
 
-    def call(self, activity: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:
-        from tefd_tf.layers.decision import likeliest_fault
+    def call(self, activity: Tensor, trend: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:
+        novelty = size_of((activity - self.calm_center) * self.calm_gain)
+        if self.classes == 1:
+            return novelty, ops.zeros_like(novelty)
+        fault = likeliest_fault(logits)
+        centered = signature(activity, trend, self.classes) - ops.take(self.center, fault, axis=0)
+        # Two products over all classes are quicker than looking up a matrix for each row.
+        along = unflatten(ops.matmul(centered, self.onto), self.classes, PROFILE_RANK)
+        along = along * ops.one_hot(fault, self.classes)[..., None]
+        usual = ops.matmul(ops.reshape(along, (*ops.shape(fault), self.back.shape[0])), self.back)
+        return novelty, size_of(centered * ops.take(self.gain, fault, axis=0) - usual)
 
-        fault = likeliest_fault(logits) % logits.shape[-1]
-        center, gain = (ops.take(table, fault, axis=0) for table in (self.center, self.gain))
-        return misfit(activity, self.center[0], self.gain[0]), misfit(activity, center, gain)
-
-    def compute_output_shape(self, activity_shape: tuple, logits_shape: tuple) -> tuple:
+    def compute_output_shape(
+        self, activity_shape: tuple, trend_shape: tuple, logits_shape: tuple
+    ) -> tuple:
         return logits_shape[:-1], logits_shape[:-1]

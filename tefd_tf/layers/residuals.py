@@ -3,7 +3,7 @@
 from typing import Any
 
 from tefd_tf.backend import Tensor, keras, ops
-from tefd_tf.layers.fitted import FittedLayer, compress, project, widen
+from tefd_tf.layers.fitted import FittedLayer, compress, project
 
 
 @keras.saving.register_keras_serializable(package="tefd_tf", name="Residuals")
@@ -13,7 +13,7 @@ class Residuals(FittedLayer):
     Takes `LagStack`'s `stack` and `seen`. Returns, all `[batch, time, ...]`:
         scaled `[sensors]`: the readings, with the missing ones estimated.
         own `[sensors]`: each sensor's error given the others' errors, in standard deviations.
-        white `[sensors]`: the errors made independent, in the dtype of `widen`.
+        white `[sensors]`: the errors made independent.
         residuals `[2 * sensors]`: `scaled` and `own`, compressed.
         known `[2 * sensors]`: 1 where a residual rests on a reading, else 0. A run's first `lags`
             rows have no prediction, so their errors are zero and not known.
@@ -29,9 +29,9 @@ class Residuals(FittedLayer):
     def call(self, stack: Tensor, seen: Tensor) -> dict[str, Tensor]:
         position = ops.cumsum(ops.ones_like(seen[..., :1]), axis=1)
         predicted = ops.cast(position > self.lags, "float32")
-        white = project(stack, self.whiten) * widen(predicted)
+        white = ops.cast(project(stack, self.whiten), "float32") * predicted
         scaled = ops.cast(stack[..., : self.sensors], "float32")
-        own = ops.cast(project(white, self.to_own), "float32") * seen
+        own = project(white, self.to_own) * seen
         return {
             "scaled": scaled,
             "own": own,

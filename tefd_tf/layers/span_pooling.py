@@ -3,6 +3,7 @@
 from typing import Any
 
 from tefd_tf.backend import Tensor, keras, ops
+from tefd_tf.layers.class_evidence import VIEWS
 from tefd_tf.layers.fitted import compress
 
 
@@ -30,6 +31,17 @@ def trailing_sums(x: Tensor, spans: tuple[int, ...]) -> list[Tensor]:
         return done[span]
 
     return [over(span) for span in spans]
+
+
+def signature(activity: Any, trend: Any, classes: int, xp: Any = ops) -> Any:
+    """The spreads and the evidence over the span of 32 rows, or the longest if that is shorter."""
+    views = VIEWS * classes
+    spans = trend.shape[-1] // views
+    residuals = activity.shape[-1] // (spans + max(spans - 1, 1))
+    span = min(2, spans - 1)
+    spread = spans + max(span - 1, 0)
+    spreads = activity[..., spread * residuals : (spread + 1) * residuals]
+    return xp.concatenate([spreads, trend[..., span * views : (span + 1) * views]], axis=-1)
 
 
 @keras.saving.register_keras_serializable(package="tefd_tf", name="SpanPooling")

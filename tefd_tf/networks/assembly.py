@@ -22,5 +22,6 @@ def assemble(
     logits = features["evidence"]
     if classifier is not None:
         logits = classifier({name: features[name] for name in classifier.input})
-    outputs = decision(logits, *misfit(features["activity"], logits), features["known"])
+    misfits = misfit(features["activity"], features["trend"], logits)
+    outputs = decision(logits, *misfits, features["known"])
     return keras.Model(rows, outputs, name="fault_model")

@@ -17,7 +17,8 @@ _PRIOR_ROWS_OF_COVARIANCE = 100.0
 class Departure:
     """Attributes:
     directions: `[sensors, rank]`, orthonormal, among the normal model's whitened errors.
-    whiten: `[stack, rank]`, from a lag stack to the class's own whitened errors along them.
+    whiten: `[stack, rank]`, from a lag stack with those errors in place of its first row to
+        the class's own whitened errors along them.
     log_volume: the log-determinant of that whitening.
     strength: about twice the log-likelihood that the class gains per row.
     """
@@ -58,7 +59,8 @@ def fit_departure(gram: np.ndarray, normal: NormalModel) -> Departure:
     identity = np.eye(len(trust))
     shrunk = identity + np.sqrt(np.outer(trust, trust)) * (covariance(to_errors) - identity)
     root = inverse_root(shrunk)
-    return Departure(directions, to_errors @ root, np.linalg.slogdet(root)[1], trust @ gains)
+    whiten = np.vstack([directions, -slopes @ directions * trust]) @ root
+    return Departure(directions, whiten, np.linalg.slogdet(root)[1], trust @ gains)
 
 
 def lending_weights(grams: np.ndarray, sensors: int) -> np.ndarray:

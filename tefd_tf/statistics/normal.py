@@ -5,9 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tefd_tf.statistics.moments import inverse_root
-
-_PENALTIES = np.geomspace(1e-3, 1e5, 33)[:, None]
-_FIRST_PENALTY = 100.0
+from tefd_tf.statistics.sparse import sparse_whitening
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,47 +39,19 @@ class NormalModel:
 
 
 def fit_normal(gram: np.ndarray, sensors: int) -> NormalModel:
-    """Ridge regression of each row on those before it, older rows penalised more.
+    """Regresses each sensor on a few of the others and a few earlier readings.
 
-    Each principal direction of the error gets its own penalty, by generalised cross-validation.
-    One penalty for all would blur the near-exact relations that controllers impose, and those are
+    A sensor depends on few others, and controllers tie some together almost exactly. A sparse fit
+    finds those ties in a few hundred rows, where a ridge penalty would blur them; and they are
     where a sticking valve shows.
     """
-    count = gram[-1, -1]
     mean, scatter = _centered(gram)
-    lags = np.arange(1, len(scatter) // sensors)
-    prior = np.outer(lags**2, _step_variance(scatter / count, sensors)).ravel() ** -0.5
-    power, basis = np.linalg.eigh(scatter[sensors:, sensors:] * np.outer(prior, prior))
-    power, basis = np.maximum(power, 0), basis * prior[:, None]
-    cross = basis.T @ scatter[sensors:, :sensors]
-
-    def errors(axes: np.ndarray, penalty: np.ndarray) -> np.ndarray:
-        """From a stack to its errors along `axes`, enlarged to the size of unseen rows' errors."""
-        slopes = basis @ (cross @ axes / (power[:, None] + penalty))
-        matrix = np.vstack([axes, -slopes, mean[sensors:] @ slopes - mean[:sensors] @ axes])
-        used = (power[:, None] / (power[:, None] + penalty)).sum(axis=0) + 1
-        return matrix * count / np.maximum(count - used, 0.1 * count)
-
-    axes, penalty = np.eye(sensors), np.full(sensors, _FIRST_PENALTY)
-    spare = np.maximum(count - 1.2 * (1 + (power / (power + _PENALTIES)).sum(axis=1)), 1e-6)
-    for _ in range(2):
-        to_errors = errors(axes, penalty) @ np.linalg.inv(axes)
-        covariance = to_errors.T @ gram @ to_errors
-        size = np.sqrt(np.diag(covariance))
-        axes = np.linalg.eigh(covariance / np.outer(size, size))[1] / size[:, None]
-        total = np.einsum("ij,ij->j", axes, scatter[:sensors, :sensors] @ axes)
-        left = total - ((power + 2 * _PENALTIES) / (power + _PENALTIES) ** 2) @ (cross @ axes) ** 2
-        penalty = _PENALTIES[np.argmin(np.abs(left) / spare[:, None] ** 2, axis=0), 0]
-
-    enlarged = errors(axes, penalty)
-    back = np.linalg.inv(axes)
-    covariance = back.T @ (enlarged.T @ gram @ enlarged / count) @ back
-    # With few rows per sensor the smallest variances come out too small.
-    covariance += np.diag(np.diag(covariance)) * min(sensors / count, 1) ** 8
-    plain = enlarged / np.diag(back @ enlarged[:sensors])
-    size = np.sqrt(np.diag(covariance))
-    root = inverse_root(covariance / np.outer(size, size)) / size[:, None]
-    return NormalModel(gram, plain @ back @ root)
+    # An order that follows from the data, and not from the columns of the file.
+    steps = _step_variance(scatter / gram[-1, -1], sensors)
+    order = np.r_[np.argsort(-steps, kind="stable"), np.arange(sensors, len(scatter))]
+    whiten = np.empty((len(scatter), sensors))
+    whiten[order] = sparse_whitening(scatter[np.ix_(order, order)], gram[-1, -1], sensors)
+    return NormalModel(gram, np.vstack([whiten, -mean @ whiten]))
 
 
 def _centered(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,12 +12,12 @@ from tefd_tf.data.runs import NORMAL, UNLABELLED, Runs, ranges
 from tefd_tf.data.splits import FOLDS, Folds, assign_folds
 from tefd_tf.data.thinning import thin
 from tefd_tf.errors import InputError
-from tefd_tf.layers.level_evidence import memberships
 from tefd_tf.layers.standardize import standardize
 from tefd_tf.networks.front import build_front, part_of
 from tefd_tf.scoring import Arrays, Scorer
 from tefd_tf.settings import Settings
 from tefd_tf.statistics.faults import MAX_RANK, fit_departure, lending_weights
+from tefd_tf.statistics.levels import level_counts, log_shares
 from tefd_tf.statistics.moments import gram, stacks
 from tefd_tf.statistics.normal import fit_normal
 from tefd_tf.statistics.scaling import Scaling, fit_scaling
@@ -188,7 +188,7 @@ class _Fitter:
         counts = []
         for _, _, rows in cells:
             at = np.searchsorted(sample, rows)
-            counts.append(memberships(outputs["residuals"][at], outputs["known"][at]).sum(axis=0))
+            counts.append(level_counts(outputs["residuals"][at], outputs["known"][at]))
         return np.reshape(counts, (-1, FOLDS, *counts[0].shape)).swapaxes(0, 1)
 
     def _assign_normal(self, grams: np.ndarray, weights: np.ndarray) -> None:
@@ -209,8 +209,4 @@ class _Fitter:
             whiten=side_by_side([each.whiten for each in departures]),
             log_volume=[each.log_volume for each in departures],
         )
-        # A sensor never seen during a fault is taken to behave there as it does when normal.
-        usual = levels[NORMAL] / np.maximum(levels[NORMAL].sum(axis=-1, keepdims=True), 1)
-        shares = (levels + usual) / (levels.sum(axis=-1, keepdims=True) + 1)
-        log_shares = np.log(shares + 0.01).reshape(len(shares), -1).T
-        self.front.get_layer("levels").assign(log_shares=log_shares)
+        self.front.get_layer("levels").assign_histograms(log_shares(levels))

@@ -71,7 +71,7 @@ def _train_on_windows(
         return {name: rows.inputs[name][positions] for name in classifier.input}
 
     held_out = recorded.folds == fold
-    scorer = Scorer(keras.Model(classifier.input, {"logits": classifier.output}), window, xla=False)
+    scorer = Scorer(keras.Model(classifier.input, {"logits": classifier.output}), window)
     logits = np.zeros((len(held_out), rows.classes), np.float32)
     logits[held_out] = scorer.over(take, rows.bounds, recorded.rows[held_out])["logits"]
     return classifier, held_out, logits

@@ -1,0 +1,50 @@
+"""What the pooled features of one class look like, to tell when a row is like none of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+PROFILE_RANK = 8
+_FLOOR = 0.015  # variance that every feature is granted, so that a constant one does not decide
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """errors = (x - center) * gain - ((x - center) @ onto) @ back.
+
+    That is each feature's standardised departure, less most of what lies along the few directions
+    in which the class's events differ among themselves, such as their size and age.
+    """
+
+    center: np.ndarray
+    gain: np.ndarray
+    onto: np.ndarray
+    back: np.ndarray
+
+    def errors(self, features: np.ndarray) -> np.ndarray:
+        centered = features - self.center
+        return centered * self.gain - centered @ self.onto @ self.back
+
+
+def fit_profile(features: np.ndarray) -> Profile:
+    """Probabilistic principal components of `features` `[rows, features]`."""
+    center = features.mean(axis=0)
+    scale = 1 / np.sqrt(features.var(axis=0) + _FLOOR)
+    standard = (features - center) * scale
+    variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
+    variances, axes = variances[-PROFILE_RANK:], axes[:, -PROFILE_RANK:]
+    onto = axes * (1 - 1 / np.sqrt(np.maximum(variances, 1)))
+    gain = 1 / np.sqrt((standard - standard @ onto @ axes.T).var(axis=0) + _FLOOR * scale**2)
+    return Profile(center, scale * gain, onto * scale[:, None], axes.T * gain)
+
+
+def fit_calm(activity: np.ndarray, sensors: int) -> tuple[np.ndarray, np.ndarray]:
+    """The center and gain that standardise normal `activity` `[rows, features * 2 * sensors]`.
+
+    A feature that happened to be quiet is granted the median variance of its kind. The readings'
+    own features count less than the prediction errors', since readings wander slowly and a short
+    history shows only part of their range.
+    """
+    variance = activity.var(axis=0).reshape(-1, 2, sensors)
+    variance = np.maximum(variance, np.median(variance, axis=-1, keepdims=True)) + 0.05
+    return activity.mean(axis=0), ([[0.3], [1]] / np.sqrt(variance)).ravel().astype(np.float32)

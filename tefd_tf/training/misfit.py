@@ -1,0 +1,68 @@
+"""Fits `Misfit`, and finds from held-out rows how far a known fault strays from its profile."""
+
+import numpy as np
+
+from tefd_tf.data.runs import NORMAL
+from tefd_tf.layers.misfit import Misfit, size_of
+from tefd_tf.layers.span_pooling import signature
+from tefd_tf.statistics.profiles import fit_calm, fit_profile
+from tefd_tf.training.episodes import Samples
+
+_MOST_ROWS = 4_000  # per class
+_KNOWN_SHARE = 0.99  # of a fault's held-out rows that keep its name
+
+
+def fit_misfit(
+    spliced: Samples, recorded: Samples, settled: np.ndarray, sensors: int, events: np.ndarray
+) -> tuple[Misfit, np.ndarray, np.ndarray]:
+    """The layer, each class's limit on `misfit`, and the held-out `novelty` of `recorded`.
+
+    `settled` marks the rows of `recorded` that are plainly normal; `events` counts each class's.
+    """
+    activity, classes = recorded.features["activity"], len(events)
+    calm = _sample(settled)
+    novelty = np.zeros(len(activity), np.float32)
+    for fold in np.unique(recorded.folds):
+        others = calm[recorded.folds[calm] != fold]
+        center, gain = fit_calm(activity[others if len(others) else calm], sensors)
+        rows = np.flatnonzero(recorded.folds == fold)
+        for part in np.array_split(rows, len(rows) // 1024 + 1):
+            novelty[part] = size_of((activity[part] - center) * gain, np)
+
+    profiles, limits = [], np.zeros(classes)
+    for label in range(classes):
+        source = spliced if (spliced.labels == label).any() else recorded
+        rows = _sample(source.labels == label)
+        pooled = (source.features[name][rows] for name in ("activity", "trend"))
+        features, folds = signature(next(pooled), next(pooled), classes, np), source.folds[rows]
+        profiles.append(fit_profile(features))
+        if label != NORMAL:
+            # Another event may differ from the few that were seen by more than they do themselves.
+            limits[label] = _held_out_limit(features, folds) + 0.1 + 0.4 / events[label]
+
+    layer = Misfit(activity.shape[1], len(profiles[0].center), classes, name="misfit")
+    center, gain = fit_calm(activity[calm], sensors)
+    layer.assign(
+        calm_center=center,
+        calm_gain=gain,
+        center=[each.center for each in profiles],
+        gain=[each.gain for each in profiles],
+        onto=np.hstack([each.onto for each in profiles]),
+        back=np.vstack([each.back for each in profiles]),
+    )
+    return layer, limits, novelty
+
+
+def _sample(chosen: np.ndarray) -> np.ndarray:
+    rows = np.flatnonzero(chosen)
+    return rows[:: len(rows) // _MOST_ROWS + 1]
+
+
+def _held_out_limit(features: np.ndarray, folds: np.ndarray) -> float:
+    if len(np.unique(folds)) == 1:
+        return float(size_of(fit_profile(features).errors(features), np).max() + 1)
+    sizes = [
+        size_of(fit_profile(features[folds != fold]).errors(features[folds == fold]), np)
+        for fold in np.unique(folds)
+    ]
+    return float(np.quantile(np.concatenate(sizes), _KNOWN_SHARE))
