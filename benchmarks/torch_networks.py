@@ -1,5 +1,9 @@
 """The papers' networks in PyTorch: the peer for speed, and the reference for correctness."""
 
+import math
+
+import numpy as np
+import torch
 from torch import Tensor, nn
 
 
@@ -40,3 +44,50 @@ class AttnCnn(nn.Module):
     def forward(self, windows: Tensor, prior: Tensor) -> Tensor:
         maps = _attend(self.block_2(self.block_1(windows[:, None])), prior)
         return self.head(self.block_4(_attend(self.block_3(maps), prior)))
+
+
+def _activated(channels: int) -> list[nn.Module]:
+    return [nn.BatchNorm2d(channels), nn.ReLU(inplace=True)]
+
+
+class LgCnn(nn.Module):
+    """LG-CNN's model 2. Takes windows `[batch, window, sensors]`."""
+
+    def __init__(
+        self, window: int, sensors: int, classes: int, widths: tuple[int, ...] = (32, 64, 300)
+    ) -> None:
+        super().__init__()
+        stem, strided, hidden = widths
+        self.local = nn.Sequential(
+            nn.Conv2d(1, stem, 3, padding=1), *_activated(stem), nn.Conv2d(stem, stem // 2, 1)
+        )
+        self.tall = nn.Conv2d(1, stem, (window, 1))
+        self.fat = nn.Conv2d(1, stem, (1, sensors))
+        self.squeeze = nn.Sequential(*_activated(stem), nn.Conv2d(stem, stem // 2, 1))
+        # Keras's "same" padding, which puts the odd row or column last.
+        missing_rows, missing_columns = (-math.ceil(size / 2) % 3 for size in (window, sensors))
+        self.reduce = nn.Sequential(
+            nn.MaxPool2d(2, ceil_mode=True),
+            nn.ZeroPad2d((*_halves(missing_columns), *_halves(missing_rows))),
+            nn.Conv2d(stem, strided, 3, stride=3),
+            *_activated(strided),
+        )
+        features = math.ceil(window / 6) * math.ceil(sensors / 6) * strided
+        self.head = nn.Sequential(
+            nn.Linear(features, hidden), nn.ReLU(inplace=True), nn.Linear(hidden, classes)
+        )
+
+    def forward(self, windows: Tensor) -> Tensor:
+        image = windows[:, None]
+        branches = [self.local(image), self.squeeze(self.fat(image) * self.tall(image))]
+        maps = self.reduce(torch.cat(branches, dim=1))
+        return self.head(maps.permute(0, 2, 3, 1).flatten(1))
+
+
+def _halves(total: int) -> tuple[int, int]:
+    return total // 2, total - total // 2
+
+
+def in_torch_layout(weight: np.ndarray) -> Tensor:
+    """A Keras kernel, or its gradient, with its axes in PyTorch's order."""
+    return torch.tensor(weight.transpose(3, 2, 0, 1) if weight.ndim == 4 else weight.T)

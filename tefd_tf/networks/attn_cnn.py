@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from tefd_tf.backend import Tensor, keras, ops
+from tefd_tf.backend import Tensor, keras
 from tefd_tf.errors import InputError
 from tefd_tf.layers import OutlierMask, PredictedMask, PriorAttention
 from tefd_tf.networks.windowed import LayerMaker
@@ -22,7 +22,7 @@ def build_attn_cnn(
     prior: Prior | Literal["label"] = "outlier",
     attention_matrix: np.ndarray | None = None,
     dropout: float = 0.75,
-    compress: bool = False,
+    noise: float | None = None,
     seed: int = 0,
 ) -> keras.Model:
     """A classifier of one window. Its feature maps are the layers M1, M2, A1, M3, A2 and M4.
@@ -35,7 +35,7 @@ def build_attn_cnn(
         prior: the source of the mask.
         attention_matrix: A(r), which the `predicted` mask needs.
         dropout: the share of features dropped before the classifier.
-        compress: pass readings through asinh, so that large faults do not drown small ones.
+        noise: see `LayerMaker.image`. None is the paper's network.
         seed: of the starting weights and of dropout.
 
     Returns:
@@ -60,8 +60,7 @@ def build_attn_cnn(
         inputs["prior"] = keras.Input((1, sensors), name="prior")
         mask = keras.layers.Identity(name="mask")(inputs["prior"])
 
-    readings = ops.arcsinh(scaled) if compress else scaled
-    maps = keras.layers.Reshape((window, sensors, 1), name="image")(readings)
+    maps = make.image(scaled, noise)
     for (block, size), width in zip(KERNEL_SIZES.items(), (*widths, 1), strict=True):
         maps = make.norm(f"norm_{block}")(make.conv(width, size, f"conv_{block}")(maps))
         maps = keras.layers.ReLU()(maps)

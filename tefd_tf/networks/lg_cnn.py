@@ -1,6 +1,6 @@
 """LG-CNN: models 1 to 3 of its paper, and their plain twins, for any window and sensor count."""
 
-from tefd_tf.backend import Tensor, keras, ops
+from tefd_tf.backend import Tensor, keras
 from tefd_tf.errors import InputError
 from tefd_tf.layers import GlobalBranch
 from tefd_tf.networks.windowed import LayerMaker
@@ -16,7 +16,7 @@ def build_lg_cnn(
     widths: tuple[int, ...] = MODELS[2],
     global_branch: bool = True,
     dropout: float = 0.0,
-    compress: bool = False,
+    noise: float | None = None,
     seed: int = 0,
 ) -> keras.Model:
     """A classifier of one window, from `{"scaled": [batch, window, sensors]}` to logits.
@@ -28,7 +28,7 @@ def build_lg_cnn(
         widths: one, three or four of them, laid out as in `MODELS`.
         global_branch: False gives the plain twin.
         dropout: the share of features dropped before the dense layers. The paper has none.
-        compress: pass readings through asinh, so that large faults do not drown small ones.
+        noise: see `LayerMaker.image`. None is the paper's network.
         seed: of the starting weights and of dropout.
     """
     if len(widths) not in (1, 3, 4) or min(widths) < 2:
@@ -44,8 +44,7 @@ def build_lg_cnn(
         return activated(make.conv(width, 3, name, stride)(maps), name)
 
     scaled = keras.Input((window, sensors), name="scaled")
-    readings = ops.arcsinh(scaled) if compress else scaled
-    image = keras.layers.Reshape((window, sensors, 1), name="image")(readings)
+    image = make.image(scaled, noise)
     stem, *later = widths
     maps = block(image, stem, "local")
     if global_branch:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tefd_tf.backend import keras
+from tefd_tf.backend import Tensor, keras, ops
 from tefd_tf.layers import EachWindow
 
 
@@ -14,6 +14,16 @@ class LayerMaker:
 
     def seed(self) -> int:
         return int(self._rng.integers(2**30))
+
+    def image(self, scaled: Tensor, noise: float | None) -> Tensor:
+        """A window as an image of one channel, in the layer `image`.
+
+        Given `noise`, readings pass through asinh, so that large faults do not drown small ones,
+        and in training get Gaussian noise of that standard deviation.
+        """
+        if noise is not None:
+            scaled = keras.layers.GaussianNoise(noise, self.seed())(ops.arcsinh(scaled))
+        return keras.layers.Reshape((*scaled.shape[1:], 1), name="image")(scaled)
 
     def conv(self, filters: int, size: int, name: str, stride: int = 1) -> keras.Layer:
         return keras.layers.Conv2D(

@@ -10,6 +10,8 @@ from tefd_tf.training.attn_cnn_cpu import fastest_form
 from tefd_tf.training.rows import TrainingRows
 from tefd_tf.training.windowed import draw_batches
 
+BATCH = 64
+
 
 def train_attn_cnn(rows: TrainingRows, settings: Settings) -> keras.Model:
     """A causal model from a dict of `[batch, time, columns]` to logits `[batch, time, classes]`."""
@@ -23,10 +25,10 @@ def train_attn_cnn(rows: TrainingRows, settings: Settings) -> keras.Model:
         settings.prior,
         attention_matrix(correlation, settings.prior_threshold),
         dropout=0.3,
-        compress=True,
+        noise=0.3,
         seed=settings.seed,
     )
-    batches = draw_batches(network, rows, settings, batch=64, cell_budget=1e8)
+    batches = draw_batches(network, rows, settings, batch=BATCH, cell_budget=1e8)
     optimizer = loop.one_cycle(recipe.learning_rate, len(batches), weight_decay=0.01)
     loop.train(fastest_form(network), batches, optimizer, description="Training attn_cnn")
     return over_runs(network)

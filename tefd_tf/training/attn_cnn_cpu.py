@@ -29,7 +29,7 @@ class BatchLastAttnCnn(keras.Model):
 
     def call(self, inputs: dict[str, Tensor], training: bool = True) -> Tensor:
         layer = self.network.get_layer
-        front = self.front(inputs)
+        front = self.front(inputs, training=True)
         maps = ops.transpose(front["image"], _SWAP)
         prior = ops.transpose(front["mask"], (1, 2, 0))[None] if "mask" in front else 0.0
         for block, size in KERNEL_SIZES.items():

@@ -5,6 +5,7 @@ from tefd_tf.networks.lg_cnn import build_lg_cnn
 from tefd_tf.networks.windowed import over_runs
 from tefd_tf.settings import Settings
 from tefd_tf.training import loop
+from tefd_tf.training.lg_cnn_cpu import fastest_form
 from tefd_tf.training.rows import TrainingRows
 from tefd_tf.training.windowed import draw_batches
 
@@ -18,10 +19,10 @@ def train_lg_cnn(rows: TrainingRows, settings: Settings) -> keras.Model:
         rows.classes,
         recipe.widths,
         dropout=0.3,
-        compress=True,
+        noise=0.3,
         seed=settings.seed,
     )
     batches = draw_batches(network, rows, settings, batch=32, cell_budget=6e7)
     optimizer = loop.one_cycle(recipe.learning_rate, len(batches), weight_decay=0.01)
-    loop.train(network, batches, optimizer, description="Training lg_cnn")
+    loop.train(fastest_form(network), batches, optimizer, description="Training lg_cnn")
     return over_runs(network)

@@ -1,0 +1,155 @@
+"""Training speed of the papers' networks beside PyTorch: `python -m benchmarks.papers`.
+
+Each contender trains the same network with the same loss and optimiser, on windows that it
+gathers by index from one table of synthetic rows. They take turns, a round each. The first round
+compiles and is not counted; the figure is the fastest of the others, since whatever else runs on
+the machine can only add time.
+"""
+
+import argparse
+import os
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+# JAX would otherwise take most of the GPU's memory, and leave PyTorch none.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+import numpy as np
+import torch
+
+from benchmarks.torch_networks import AttnCnn, LgCnn
+from tefd_tf.backend import describe_device, gpu_names, keras
+from tefd_tf.data.pipeline import window_batches
+from tefd_tf.data.windows import window_spans
+from tefd_tf.networks.attn_cnn import build_attn_cnn
+from tefd_tf.networks.lg_cnn import build_lg_cnn
+from tefd_tf.training import attn_cnn_cpu, lg_cnn_cpu, loop
+
+ROWS = 11_000
+
+
+@dataclass(frozen=True)
+class Case:
+    """A paper's network at the paper's sizes."""
+
+    window: int
+    sensors: int
+    classes: int
+    batch: int
+    steps_per_epoch: int
+    label_mask: bool
+    build: Callable[[int, int, int], keras.Model]
+    twin: Callable[[int, int, int], Any]
+
+
+CASES = {
+    "attn_cnn": Case(
+        12, 52, 22, 100, 108, True,
+        lambda *shape: attn_cnn_cpu.fastest_form(build_attn_cnn(*shape, prior="label")),  # type: ignore[misc]
+        AttnCnn,
+    ),
+    "lg_cnn": Case(
+        20, 50, 20, 128, 150, False,
+        lambda *shape: lg_cnn_cpu.fastest_form(build_lg_cnn(*shape)),
+        LgCnn,
+    ),
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Table:
+    values: np.ndarray
+    labels: np.ndarray
+    masks: np.ndarray
+    ends: np.ndarray  # [rounds, steps, batch]
+
+
+def synthetic_table(case: Case, rounds: int, steps: int) -> Table:
+    rng = np.random.default_rng(0)
+    labels = np.arange(ROWS) * case.classes // ROWS
+    masks = (rng.random((case.classes, case.sensors)) < 0.3).astype(np.float32)
+    values = rng.normal(size=(ROWS, case.sensors)).astype(np.float32) + masks[labels]
+    return Table(
+        values, labels, masks, rng.integers(case.window, ROWS, (rounds, steps, case.batch))
+    )
+
+
+def keras_rounds(case: Case, table: Table) -> Iterator[object]:
+    spans = window_spans(np.array([0, ROWS]), np.concatenate(table.ends))
+    masks = table.masks if case.label_mask else None
+    batches = window_batches({"scaled": table.values}, table.labels, spans, case.window, masks)
+    model = case.build(case.window, case.sensors, case.classes)
+    return loop.train_in_stages(model, batches, keras.optimizers.Adam(), stage=table.ends.shape[1])
+
+
+def torch_rounds(case: Case, table: Table, device: str, mode: str) -> Iterator[None]:
+    model = case.twin(case.window, case.sensors, case.classes).to(device)
+    if "channels-last" in mode:
+        model = model.to(memory_format=torch.channels_last)
+    if "compiled" in mode:
+        model = torch.compile(model, mode="reduce-overhead" if device == "cuda" else None)
+    optimizer = torch.optim.Adam(model.parameters(), fused=True)
+    values, labels, masks, ends = (
+        torch.tensor(array, device=device)
+        for array in (table.values, table.labels, table.masks, table.ends)
+    )
+    offsets = torch.arange(1 - case.window, 1, device=device)
+    for steps in ends:
+        for rows in steps:
+            targets = labels[rows]
+            prior = [masks[targets][:, None]] if case.label_mask else []
+            optimizer.zero_grad()
+            logits = model(values[rows[:, None] + offsets], *prior)
+            loss = torch.nn.functional.cross_entropy(logits, targets)
+            loss.backward()
+            optimizer.step()
+        next(model.parameters()).sum().item()  # waits for a GPU
+        yield
+
+
+def compare(name: str, rounds: int, steps: int | None, modes: list[str]) -> None:
+    case = CASES[name]
+    steps = steps or case.steps_per_epoch
+    table = synthetic_table(case, rounds + 1, steps)
+    device = "cuda" if gpu_names() else "cpu"
+    contenders = {"tefd-tf": keras_rounds(case, table)} | {
+        f"PyTorch {mode}": torch_rounds(case, table, device, mode) for mode in modes
+    }
+    seconds: dict[str, list[float]] = {contender: [] for contender in contenders}
+    for _ in range(rounds + 1):
+        for contender, training in contenders.items():
+            start = time.perf_counter()
+            next(training)
+            seconds[contender].append(time.perf_counter() - start)
+
+    print(f"\n{name}: batch {case.batch}, {rounds} rounds of {steps} steps")
+    best = {contender: min(times[1:]) for contender, times in seconds.items()}
+    for contender, taken in best.items():
+        print(
+            f"  {contender:32}{taken / steps * 1e3:8.2f} ms a step"
+            f"{steps * case.batch / taken:12,.0f} rows/s"
+            f"   first round {seconds[contender][0]:.1f} s"
+        )
+    ours = best.pop("tefd-tf")
+    print(f"  {min(best.values()) / ours:.2f}x the fastest PyTorch mode", flush=True)
+
+
+def main() -> None:
+    modes = ["eager", "channels-last", "compiled", "compiled-channels-last"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--networks", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--modes", nargs="+", choices=modes, default=modes)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--steps", type=int, help="in a round; by default the paper's epoch")
+    arguments = parser.parse_args()
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cuda.matmul.allow_tf32 = True  # as TensorFlow and JAX do
+    print(f"{describe_device()}; PyTorch {torch.__version__}, {torch.get_num_threads()} threads")
+    for name in arguments.networks:
+        compare(name, arguments.rounds, arguments.steps, arguments.modes)
+
+
+if __name__ == "__main__":
+    main()
