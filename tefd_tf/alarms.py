@@ -11,7 +11,7 @@ import pandas as pd
 from tefd_tf.alarm_machine import Alarm, AlarmMachine, Change
 from tefd_tf.data.runs import NORMAL, Runs
 from tefd_tf.delays import DEFAULT_DELAYS, Delays
-from tefd_tf.diagnosis import Diagnosis, state_names
+from tefd_tf.diagnosis import Diagnosis, beside, state_names
 
 if TYPE_CHECKING:
     from tefd_tf.data.reading import Reading
@@ -92,11 +92,6 @@ def describe_alarms(reading: Reading, diagnosis: Diagnosis, alarms: list[Alarm])
         "cleared": np.array([alarm.cleared for alarm in alarms], bool),
     }
     return beside(keys, pd.DataFrame(columns))
-
-
-def beside(keys: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
-    """`keys`, then `table`. A key column with the name of one in `table` gets an underscore."""
-    return pd.concat([keys.rename(columns={name: f"{name}_" for name in table}), table], axis=1)
 
 
 def alarm_table(

@@ -52,7 +52,7 @@ def evidence(model: FaultModel, rows: np.ndarray, lead: int) -> np.ndarray:
 
 def _frozen(model: FaultModel, rows: np.ndarray) -> np.ndarray:
     """`[time, sensors]` bool: the reading has repeated for far longer than it normally does."""
-    return repeats(rows) > 2 * np.array(getattr(model, "longest_repeats", np.inf)) + 4
+    return repeats(rows) > 2 * np.array(model.longest_repeats) + 4
 
 
 def shares(weights: np.ndarray) -> np.ndarray:

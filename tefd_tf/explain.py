@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from tefd_tf.alarm_machine import Alarm
-from tefd_tf.alarms import beside, describe_alarms, find_alarms, locate, run_around
+from tefd_tf.alarms import describe_alarms, find_alarms, locate, run_around
 from tefd_tf.attribution import LEAD_ROWS, Suspect, evidence, rank_sensors, shares
 from tefd_tf.data.reading import Reading
 from tefd_tf.data.runs import NORMAL, Runs, ranges
 from tefd_tf.delays import DEFAULT_DELAYS, Delays
-from tefd_tf.diagnosis import Diagnosis
+from tefd_tf.diagnosis import Diagnosis, beside
 from tefd_tf.errors import InputError
 from tefd_tf.progress import bar
 

@@ -1,5 +1,7 @@
 """Runs a model's network one row at a time, without redoing the work of the rows before."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from tefd_tf.backend import Tensor, keras, ops
@@ -18,13 +20,10 @@ class LiveScorer:
     """
 
     def __init__(self, network: keras.Model, history: int, classes: tuple[str, ...]) -> None:
-        front = network.get_layer("front")
-        tail = _after_front(network)
         self.classes = classes
-        self._lags = front.get_layer("lag_stack").lags
+        self._lags = network.get_layer("front").get_layer("lag_stack").lags
         self._span = history - self._lags
-        self._front = Scorer(part_of(front, *(tail.input.keys() - {"last"})), history, xla=True)
-        self._tail = Scorer(tail, history, xla=True)
+        self._front, self._tail = _steps(network, history)
         self._features: Arrays = {}
 
     def diagnose(self, rows: np.ndarray, age: int) -> Diagnosis:
@@ -42,6 +41,13 @@ class LiveScorer:
             kept[last] = output[0, len(rows) - 1]
         outputs = self._tail.batch({**self._features, "last": np.array([last], np.int32)})
         return Diagnosis(self.classes, **{name: each[0] for name, each in outputs.items()})
+
+
+@lru_cache(maxsize=8)  # so that the monitors of one model compile it once between them
+def _steps(network: keras.Model, history: int) -> tuple[Scorer, Scorer]:
+    tail = _after_front(network)
+    front = part_of(network.get_layer("front"), *(tail.input.keys() - {"last"}))
+    return Scorer(front, history, xla=True), Scorer(tail, history, xla=True)
 
 
 def _after_front(network: keras.Model) -> keras.Model:
