@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tefd_tf.backend import on_tensorflow, ops
+from tefd_tf.backend import keras, on_tensorflow, ops
 from tefd_tf.errors import InputError
 from tefd_tf.networks.attn_cnn import build_attn_cnn
 from tefd_tf.networks.lg_cnn import MODELS, build_lg_cnn
@@ -34,6 +34,16 @@ def test_wrong_widths_are_refused():
         build_lg_cnn(20, 50, 20, (8, 8))
 
 
+@pytest.fixture
+def float64():
+    """In float32 a near tie in a max-pool can fall either way, and the gradient follows it."""
+    keras.config.set_floatx("float64")
+    keras.config.set_dtype_policy("float64")
+    yield
+    keras.config.set_floatx("float32")
+    keras.config.set_dtype_policy("float32")
+
+
 def as_built(network):
     return network
 
@@ -45,7 +55,7 @@ def assert_matches_twin(network, form, twin, inputs, layer_names):
 
     from benchmarks.torch_networks import in_torch_layout
 
-    rng = np.random.default_rng(1)
+    rng, twin = np.random.default_rng(1), twin.double()
     weights = [w for name in layer_names for w in network.get_layer(name).trainable_weights]
     for weight, parameter in zip(weights, twin.parameters(), strict=True):
         if weight.ndim == 1:
@@ -67,12 +77,12 @@ def assert_matches_twin(network, form, twin, inputs, layer_names):
 
 @needs_tensorflow
 @pytest.mark.parametrize("form", [as_built, BatchLastAttnCnn])
-def test_attn_cnn_matches_pytorch(form):
+def test_attn_cnn_matches_pytorch(form, float64):
     peers = pytest.importorskip("benchmarks.torch_networks")
     rng = np.random.default_rng(0)
     inputs = {
-        "scaled": rng.normal(size=(8, 12, 52)).astype(np.float32),
-        "prior": rng.integers(2, size=(8, 1, 52)).astype(np.float32),
+        "scaled": rng.normal(size=(8, 12, 52)),
+        "prior": rng.integers(2, size=(8, 1, 52)).astype(float),
     }
     network = build_attn_cnn(12, 52, 22, prior="label", dropout=0)
     names = [f"{kind}_{block}" for block in "1234" for kind in ("conv", "norm")] + ["logits"]
@@ -81,9 +91,9 @@ def test_attn_cnn_matches_pytorch(form):
 
 @needs_tensorflow
 @pytest.mark.parametrize("form", [as_built, FoldedLgCnn])
-def test_lg_cnn_matches_pytorch(form):
+def test_lg_cnn_matches_pytorch(form, float64):
     peers = pytest.importorskip("benchmarks.torch_networks")
-    inputs = {"scaled": np.random.default_rng(0).normal(0.5, 1, (32, 20, 49)).astype(np.float32)}
+    inputs = {"scaled": np.random.default_rng(0).normal(0.5, 1, (32, 20, 49))}
     names = "local local_norm local_squeeze global global_norm global_squeeze"
     names += " strided strided_norm hidden logits"
     widths = (4, 6, 10)

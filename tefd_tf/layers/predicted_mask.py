@@ -17,7 +17,7 @@ class PredictedMask(keras.layers.Layer):
     trained.
     """
 
-    def __init__(self, sensors: int, sharpness: float = 0.5, **kwargs: Any) -> None:
+    def __init__(self, sensors: int, sharpness: float = 0.3, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.sensors = sensors
         self.sharpness = sharpness

@@ -24,8 +24,8 @@ def train_attn_cnn(rows: TrainingRows, settings: Settings) -> keras.Model:
         recipe.widths,
         settings.prior,
         attention_matrix(correlation, settings.prior_threshold),
-        dropout=0.3,
-        noise=0.3,
+        dropout=0.6,
+        noise=1.0,
         seed=settings.seed,
     )
     batches = draw_batches(network, rows, settings, batch=BATCH, cell_budget=1e8)

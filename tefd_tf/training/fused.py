@@ -34,7 +34,7 @@ def fused(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     def with_gradient(*arguments: Tensor) -> Any:
         return forward(*arguments), lambda upstream: backward(upstream, *arguments)
 
-    return lambda *arguments: with_gradient(*map(ops.convert_to_tensor, arguments))
+    return lambda *arguments: with_gradient(*map(tf.convert_to_tensor, arguments))
 
 
 def scale_and_shift(norm: keras.Layer, mean: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:

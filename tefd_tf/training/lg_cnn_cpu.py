@@ -37,8 +37,9 @@ class FoldedLgCnn(keras.Model):
         kernel = ops.reshape(conv.kernel, (9, -1))
         covariance = ops.einsum("pi,pj->ij", patches, patches) / patches.shape[0]
         variance = ops.maximum(ops.sum(kernel * ops.matmul(covariance, kernel), axis=0), 0)
-        scale, _ = scale_and_shift(norm, ops.matmul(centre, kernel)[0] + conv.bias, variance)
-        maps = ops.relu(ops.matmul(patches, kernel * scale) + norm.beta)
+        mean = ops.matmul(centre, kernel)[0] + conv.bias
+        scale, shift = scale_and_shift(norm, mean, variance)
+        maps = ops.relu(ops.matmul(patches, kernel * scale) + (mean * scale + shift))
         return ops.matmul(maps, squeeze.kernel[0, 0]) + squeeze.bias
 
     def _global_half(self, image: Tensor) -> Tensor:
