@@ -1,0 +1,122 @@
+"""The keras-tuner `HyperModel`: from hyperparameters to a diagnosis rate on validation rows."""
+
+import gc
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tefd_tf.backend import keras
+
+# isort: split
+import keras_tuner
+
+from tefd_tf import metrics
+from tefd_tf.data.runs import Runs
+from tefd_tf.errors import InputError
+from tefd_tf.fitting import trainable, with_window
+from tefd_tf.layers.decision import likeliest_fault, signals
+from tefd_tf.networks.front import build_pooling
+from tefd_tf.settings import Settings
+from tefd_tf.training.episodes import Sampler
+from tefd_tf.training.front import prepare
+from tefd_tf.training.network import _train_on_windows, train_network
+from tefd_tf.tuning.space import choices, with_values
+
+OBJECTIVE = keras_tuner.Objective("diagnosis_rate", "max")
+FULL_EPOCHS = 9  # Hyperband counts in epochs, and training in steps: this many make a whole fit
+_FULL_STEPS = 1800
+
+
+class Candidate(keras.Model):
+    """What keras-tuner holds for a trial: the `settings` to give `tefd_tf.fit`, and no weights.
+
+    A network is of no use without its front end and calibration, so only the winner is kept,
+    refitted.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.built = True
+
+
+class FaultHyperModel(keras_tuner.HyperModel):
+    """For any keras-tuner tuner, with `OBJECTIVE`. Call `tuner.search()` with no data.
+
+    It fits the closed-form front end to `runs` once, here. Each trial trains a network on that
+    and is scored on the same held-out rows, whatever its window.
+
+    Args:
+        runs: labelled training data.
+        settings: the network, the false-alarm rate, and whatever is not to be varied.
+    """
+
+    def __init__(self, runs: Runs, settings: Settings | None = None) -> None:
+        super().__init__()
+        runs = tunable(runs)
+        self.settings = settings or Settings()
+        self.choices = choices(self.settings, runs)
+        self.prepared = prepare(runs, with_window(self.settings, runs))
+        self.samples = Sampler(self.prepared, build_pooling(self.prepared.front, 1), 1).recorded()
+
+    def settings_for(self, hp: keras_tuner.HyperParameters) -> Settings:
+        settings = with_values(self.settings, declare(hp, self.choices))
+        if epochs := hp.values.get("tuner/epochs"):
+            steps = (settings.steps or _FULL_STEPS) * epochs // FULL_EPOCHS
+            return replace(settings, steps=max(steps, 1))
+        return settings
+
+    def build(self, hp: keras_tuner.HyperParameters) -> Candidate:
+        return Candidate(self.settings_for(hp))
+
+    def fit(
+        self,
+        hp: keras_tuner.HyperParameters,
+        model: Candidate,
+        callbacks: Sequence[keras.callbacks.Callback] = (),
+        **ignored: Any,
+    ) -> dict[str, float]:
+        results = self.validate(model.settings)
+        # keras-tuner's own callback writes the checkpoint that Hyperband later asks for.
+        keras.callbacks.CallbackList(list(callbacks), model=model).on_epoch_end(0, results)
+        return results
+
+    def validate(self, settings: Settings) -> dict[str, float]:
+        """Trains a network: its `diagnosis_rate` and `accuracy` held out, and the `seconds`."""
+        start = time.perf_counter()
+        if settings.network == "stream_cnn":
+            trained = train_network(self.prepared, settings)
+            samples, held_out, logits = trained.recorded, trained.held_out, trained.logits
+        else:
+            samples = self.samples
+            _, held_out, logits = _train_on_windows(self.prepared, samples, settings)
+        labels = samples.labels
+        odds = np.asarray(signals(logits, np.zeros(len(logits), np.float32)))[:, 0]
+        fault = np.asarray(likeliest_fault(logits))
+        rates = metrics.diagnosis_rates(odds, fault, labels, held_out, settings.false_alarm_rate)
+        if not rates:
+            raise InputError("No fault has rows in the validation fold. Tuning needs more data.")
+        gc.collect()  # traced graphs are held in reference cycles
+        return {
+            OBJECTIVE.name: metrics.mean_rate(rates),
+            "accuracy": float(np.mean((logits.argmax(axis=1) == labels)[held_out])),
+            "seconds": time.perf_counter() - start,
+        }
+
+
+def tunable(runs: Runs) -> Runs:
+    if runs.labels is None:
+        raise InputError("Tuning needs labelled faults: give a label column or an event log.")
+    return trainable(runs)
+
+
+def declare(
+    hp: keras_tuner.HyperParameters, space: dict[str, tuple[Any, list[Any]]]
+) -> dict[str, Any]:
+    """Adds `space` to `hp` where it is new, and returns the values that `hp` holds for it."""
+    return {
+        name: hp.Choice(name, values, default=default) for name, (default, values) in space.items()
+    }

@@ -1,0 +1,130 @@
+"""A whole search: from a user's data to a ranked table and the best model."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from tefd_tf import progress
+from tefd_tf.data.options import ReadOptions
+from tefd_tf.data.reading import Reading, Source, read_training
+from tefd_tf.data.runs import Runs
+from tefd_tf.errors import InputError
+from tefd_tf.files import staged
+from tefd_tf.fitting import fit
+from tefd_tf.model import FaultModel
+from tefd_tf.settings import Settings
+from tefd_tf.storage import check_target
+from tefd_tf.tuning.chief import lead_local_workers, lead_remote_workers
+from tefd_tf.tuning.hypermodel import OBJECTIVE, FaultHyperModel, tunable
+from tefd_tf.tuning.oracles import IDENTITY, Durable, identify, make_oracle
+from tefd_tf.tuning.results import plot_trials, ranked_trials
+from tefd_tf.tuning.worker import chief, run_trials
+
+_CLUSTER_VARIABLES = ("KERASTUNER_TUNER_ID", "KERASTUNER_ORACLE_IP", "KERASTUNER_ORACLE_PORT")
+
+
+@dataclass(frozen=True, eq=False)
+class Tuned:
+    """Attributes:
+    trials: a row per trial, the best first. Trial 0 is the defaults.
+    model: the best trial's settings, refitted and calibrated.
+    """
+
+    trials: pd.DataFrame
+    model: FaultModel
+
+
+def tune(
+    data: Source | Runs | Reading,
+    out: str | Path,
+    settings: Settings | None = None,
+    options: ReadOptions | None = None,
+    *,
+    strategy: str = "bayesian",
+    max_trials: int = 12,
+    max_minutes: float | None = None,
+    workers: int = 1,
+) -> Tuned | None:
+    """Searches for the settings that validate best, or resumes the search in `out`.
+
+    Args:
+        data: labelled training data, as for `fit`.
+        out: the folder for `search.json`, `trials.csv`, `trials.png` and `model`.
+        settings: the network, the false-alarm rate, and whatever is not to be varied.
+        options: which columns are the label, run and time, and so on.
+        strategy: `bayesian`, `random` or `hyperband`.
+        max_trials: in all, those of earlier sittings included.
+        max_minutes: no trial starts later than this into the sitting.
+        workers: processes on this machine that run trials at once.
+
+    Returns:
+        The result; None only in a worker of a search across machines, whose chief has it.
+    """
+    if max_trials < 1 or workers < 1 or not (max_minutes is None or max_minutes > 0):
+        raise InputError(
+            "Expected a positive number of trials, minutes and workers, "
+            f"received {max_trials}, {max_minutes} and {workers}."
+        )
+    out, settings, role = Path(out), settings or Settings(), _role()
+    if not isinstance(data, Runs | Reading):
+        data = read_training(data, options or ReadOptions())
+    runs = tunable(data if isinstance(data, Runs) else data.runs)
+    identity = identify(runs, settings, strategy)
+    oracle = make_oracle(runs, settings, strategy, max_trials, identity)
+    if role == "worker":
+        _work_for_chief(FaultHyperModel(runs, settings), oracle.get_space()[IDENTITY])
+        return None
+    oracle.open(out, identity, max_minutes)
+    check_target(out / "model")
+    hypermodel = FaultHyperModel(runs, settings)
+    _search(oracle, hypermodel, role, min(workers, max_trials - len(oracle.end_order)))
+
+    trials = ranked_trials(oracle, hypermodel)
+    if OBJECTIVE.name not in trials:
+        raise InputError(f"Every trial failed, the first with {trials['error'][0]}.")
+    with staged(out / "trials.csv") as draft:
+        trials.to_csv(draft, index=False)
+    with staged(out / "trials.png") as draft:
+        plot_trials(trials, list(hypermodel.choices)).savefig(draft, dpi=120)
+    best = hypermodel.settings_for(oracle.get_best_trials(1)[0].hyperparameters)
+    del hypermodel  # its rows are as large as those that the refit is about to make
+    model = fit(data, best)
+    model.save(out / "model")
+    return Tuned(trials, model)
+
+
+def _role() -> str:
+    """`alone`, or `chief` or `worker` in a search across machines."""
+    if "KERASTUNER_ORACLE_IP" not in os.environ:
+        return "alone"
+    if missing := [name for name in _CLUSTER_VARIABLES if name not in os.environ]:
+        raise InputError(f"KERASTUNER_ORACLE_IP is set, so {' and '.join(missing)} must be too.")
+    return "chief" if "chief" in os.environ["KERASTUNER_TUNER_ID"] else "worker"
+
+
+def _search(oracle: Durable, hypermodel: FaultHyperModel, role: str, workers: int) -> None:
+    with progress.bar("Trials", oracle.max_trials) as advance:
+        shown = 0
+
+        def show_progress() -> None:
+            nonlocal shown
+            before, shown = shown, len(oracle.end_order)
+            advance(shown - before)
+
+        show_progress()
+        if role == "chief":
+            lead_remote_workers(oracle, show_progress)
+        elif workers > 1:
+            lead_local_workers(oracle, hypermodel, workers, show_progress)
+        else:
+            run_trials(oracle, hypermodel, "worker0", show_progress)
+        show_progress()
+
+
+def _work_for_chief(hypermodel: FaultHyperModel, identity: str) -> None:
+    oracle = chief()
+    if oracle.get_space()[IDENTITY] != identity:
+        raise InputError("The chief's search has other data or settings than this worker's.")
+    run_trials(oracle, hypermodel, oracle.tuner_id)

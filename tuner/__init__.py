@@ -1,0 +1,1 @@
+"""The Tennessee Eastman searches over d, r and widths: `python -m tuner`."""
