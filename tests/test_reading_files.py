@@ -55,6 +55,7 @@ RESAVED = {
     "empty rows": with_line(9, "\n,,,,\n   ") + ",,,,\n\n",
     "header repeated": with_line(30, "time,flow,pressure,pump,label"),
     "totals": text() + "Total,300.5,72000.1,,\n",
+    "header as a comment": "# " + TABLE.to_string(index=False),
     "code fence": f"```csv\n{text()}```\n",
     "stray index": text(index=True),
     "row names of R": text(index=True).removeprefix(","),
@@ -118,6 +119,11 @@ def test_a_file_without_a_header_keeps_its_first_row(tmp_path):
     assert_array_equal(read(tmp_path / "a.dat").runs.values, sensors_of(TABLE))
 
 
+def test_tags_may_have_numbers_for_names(tmp_path):
+    (tmp_path / "a.csv").write_text(text().replace("flow,pressure,pump", "1.1,1.2,205"))
+    assert read(tmp_path / "a.csv").runs.sensors == ("1.1", "1.2", "205")
+
+
 def test_a_separator_inside_a_text_is_not_the_separator(tmp_path):
     TABLE.assign(program=[f"MAIN|{i};x" for i in range(60)]).to_csv(tmp_path / "a.csv", index=False)
     assert_array_equal(read(tmp_path / "a.csv").runs.values, sensors_of(TABLE))
@@ -153,6 +159,8 @@ def test_each_file_is_a_run_unless_joined(tmp_path):
 def test_run_names_keep_their_spelling(tmp_path):
     TABLE.assign(run=np.repeat(["007", "NA", "7"], 20)).to_csv(tmp_path / "a.csv", index=False)
     assert read(tmp_path / "a.csv").runs.names == ("007", "NA", "7")
+    TABLE.assign(run=np.repeat([1.0, 2.0], 30)).to_csv(tmp_path / "a.csv", index=False)
+    assert read(tmp_path / "a.csv").keys["run"].tolist() == [1] * 30 + [2] * 30
 
 
 @pytest.mark.parametrize(
@@ -161,6 +169,7 @@ def test_run_names_keep_their_spelling(tmp_path):
         ("a.csv", b"", "is empty"),
         ("a.csv", b"time,flow\n", "no rows of data"),
         ("a.csv", with_line(40, "2024-03-13,1,5,2,True,leak").encode(), "has 6 cells"),
+        ("a.csv", text().replace("leak", '"leak', 1).encode(), "not closed"),
         ("a.csv.gz", gzip.compress(text().encode())[:-40], "Cannot read"),
         ("a.parquet", b"PAR1", "Cannot read"),
         ("a.xlsx", b"PK", "Cannot read"),

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from tefd_tf import InputError
+from tefd_tf import InputError, read_table
 from tefd_tf.data.reading import read_with
 from tefd_tf.datasets import load_braatz
 from tests.plant_tables import noted, plant, read
@@ -95,7 +95,7 @@ def test_an_event_may_name_its_run_or_file(tmp_path):
     events.rename(columns={"start": "Start time"}).to_csv(tmp_path / "log.csv", sep=";")
     reading = read(tmp_path, events=tmp_path / "log.csv")
     assert np.flatnonzero(reading.runs.labels).tolist() == list(range(60, 70))
-    assert noted(reading, "1 of 2 events")
+    assert noted(reading, "no row of this data: 1 of 2")
 
 
 def test_a_log_with_dates_and_times_apart():
@@ -133,6 +133,8 @@ def test_runs_joined_into_one_history_keep_their_labels():
 
 
 def test_a_group_that_changes_within_a_run_cuts_it():
-    runs = read(TABLE.assign(shift=np.repeat([7, 8, 7], 20)), group="shift").runs
+    table = TABLE.assign(shift=np.repeat([7, 8, 7], 20))
+    assert_array_equal(read_table(table, group="shift")["shift"], table["shift"])
+    runs = read(table, group="shift").runs
     assert runs.groups.tolist() == [0, 1, 0]
     assert "shift" not in runs.sensors

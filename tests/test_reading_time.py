@@ -22,6 +22,7 @@ def stamped(form, table=TABLE):
     [
         "%Y-%m-%dT%H:%M:%SZ",
         "%Y/%m/%d %H:%M",
+        "%Y-%m-%d %H:%M:%S CET",
         "%d/%m/%Y %H:%M:%S",
         "%m/%d/%Y %I:%M %p",
         "%d.%m.%y %H:%M:%S,000",
@@ -57,6 +58,15 @@ def test_other_clocks(name, times):
     runs = read(TABLE.drop(columns="time").assign(**{name: times})).runs
     assert (runs.period, len(runs)) == (60, 1)
     assert_array_equal(runs.values, sensors_of(TABLE))
+
+
+def test_durations_beyond_a_day():
+    for times in (pd.to_timedelta(ROW, "h").astype(str), [f"{hour}:00:00" for hour in ROW]):
+        table = TABLE.assign(time=times)
+        reading = read(table)
+        assert_array_equal(reading.seconds, 3600 * ROW)
+        live = LiveReader(reading.schema)
+        assert sum(live.update(row)[0].starts_run for row in table.to_dict("records")) == 1
 
 
 def test_separate_date_and_time_columns():
@@ -106,6 +116,18 @@ def test_rows_that_share_a_minute_are_all_kept_in_order(direction):
     for reading in (read(coarse), read_with(read(table).schema, coarse)):
         assert (reading.runs.period, len(reading.runs)) == (1, 1)
         assert_array_equal(reading.runs.values, sensors_of(table))
+
+
+def test_plants_that_take_turns_are_not_mixed():
+    both = pd.concat([plant(seed=i).assign(reactor=name) for i, name in enumerate("AB")])
+    table = both.sort_values("time", kind="stable")
+    with pytest.raises(InputError, match=r"'reactor'.*--run"):
+        read(table)
+    assert_array_equal(read(table, run="reactor").runs.values, sensors_of(both))
+
+
+def test_a_switch_named_run_does_not_name_runs():
+    assert len(read(TABLE.rename(columns={"pump": "Run"})).runs) == 1
 
 
 def test_a_clock_that_restarts_starts_a_run():

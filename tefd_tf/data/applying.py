@@ -6,19 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from tefd_tf.data.cells import Cells, read_long, read_wide, stack, wide_blocks
+from tefd_tf.data.cells import Cells, read_long, read_wide, wide_blocks
 from tefd_tf.data.grid import logging_step
-from tefd_tf.data.history import History, Reading, in_order
+from tefd_tf.data.history import History, in_order
 from tefd_tf.data.holds import Holder
 from tefd_tf.data.names import fold, listing, match
 from tefd_tf.data.options import ReadOptions
+from tefd_tf.data.result import Reading
 from tefd_tf.data.roles import why_not_a_sensor
 from tefd_tf.data.schema import Schema, Tag
 from tefd_tf.data.sources import Source
 from tefd_tf.data.values import Tally
 from tefd_tf.errors import InputError
 
-STREAM_CELLS = 8_000_000
+STREAM_CELLS = 4_000_000
 SLOWER = 1.5  # readings this much rarer than in training cannot be resampled
 
 
@@ -70,8 +71,8 @@ def stream_with(schema: Schema, source: Source, **overrides: Any) -> Iterator[Re
         size = int(rows.max()) + 1
         while sum(map(len, pending)) < size:
             pending.append(next(blocks))
-        values = stack(pending)
-        pending.append(values[size:].copy())
+        values = np.ascontiguousarray(np.concatenate(pending))
+        pending = [values[size:].copy()]
         values = holder.sensors(in_order(values[:size], rows), line.starts[first:stop])
         reading = history.reading(schema, values, first)
         if stop == len(line.rows):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api.types import union_categoricals
 
 from tefd_tf.data.labels import check_label_count
@@ -87,9 +88,11 @@ class _Context:
     def finish(self) -> tuple[pd.DataFrame, np.ndarray]:
         if not self._sizes.sum():
             raise InputError(f"There are no rows of data in {self._tables.name}.")
-        columns = {name: _joined(pieces) for name, pieces in self._columns.items()}
+        columns = {name: _joined(self._columns.pop(name)) for name in self._roles.context}
+        pa.default_memory_pool().release_unused()
         frame = pd.DataFrame(columns, index=pd.RangeIndex(self._sizes.sum()), copy=False)
-        return frame, np.repeat(np.arange(len(self._sizes), dtype=np.int32), self._sizes)
+        parts = np.arange(len(self._sizes), dtype=np.min_scalar_type(-len(self._sizes)))
+        return frame, np.repeat(parts, self._sizes)
 
 
 def _joined(pieces: list[pd.Series]) -> pd.Series:
@@ -122,20 +125,15 @@ def wide_blocks(
 
 def read_wide(tables: Tables, roles: Roles, tags: list[Tag], spelling: Mapping[str, str]) -> Cells:
     context, tallies = _Context(tables, roles), [Tally() for _ in tags]
-    blocks = list(wide_blocks(tables, roles, tags, spelling, tallies, context))
-    frame, file = context.finish()
-    return Cells(frame, file, tags, tallies, stack(blocks))
-
-
-def stack(blocks: list[np.ndarray]) -> np.ndarray:
-    """Concatenates, emptying `blocks` on the way so that the rows are never held twice."""
-    end = sum(map(len, blocks))
-    values = np.empty((end, blocks[0].shape[1]), np.float32)
-    while blocks:
-        block = blocks.pop()
-        values[end - len(block) : end] = block
-        end -= len(block)
-    return values
+    # Grown in place, since joining the blocks afterwards would hold every row twice.
+    values, rows = np.empty((0, len(tags)), np.float32), 0
+    for block in wide_blocks(tables, roles, tags, spelling, tallies, context):
+        if rows + len(block) > len(values):
+            values.resize((rows + max(len(block), rows // 8), len(tags)), refcheck=False)
+        values[rows : rows + len(block)] = block
+        rows += len(block)
+    values.resize((rows, len(tags)), refcheck=False)
+    return Cells(*context.finish(), tags, tallies, values)
 
 
 def read_long(

@@ -22,7 +22,7 @@ from tefd_tf.data.options import ReadOptions
 from tefd_tf.data.table import Table
 from tefd_tf.errors import InputError
 
-BLOCK_CHARACTERS = 16 << 20
+BLOCK_CHARACTERS = 8 << 20
 _SAMPLE_BYTES = 1 << 20
 _SAMPLE_LINES = 100
 # Given every encoding to choose from, the detector takes a lone degree sign for Korean.
@@ -99,7 +99,7 @@ class TextTable(Table):
     def _parse_clean(
         self, block: str, columns: list[str], texts: Collection[str]
     ) -> pa.Table | None:
-        """None if the block has ragged rows."""
+        """None if the block may have ragged rows."""
         if self._dialect.separator == WHITESPACE:
             return None
         first = self.columns[0]
@@ -107,6 +107,8 @@ class TextTable(Table):
             table = self._parse(block, list(dict.fromkeys([first, *columns])), texts)
         except pa.ArrowInvalid:
             return None
+        if '"' in block and len(table) < block.count("\n"):
+            return None  # Arrow would let a quote that is never closed swallow the rows after it
         if not table[first].null_count:
             return table
         whole = self._parse(block, self.columns, texts)
@@ -132,12 +134,18 @@ class TextTable(Table):
             ),
         )
 
+    def _rows(self, block: str) -> Iterator[list[str]]:
+        try:
+            yield from split(io.StringIO(block), self._dialect.separator, strict=True)
+        except csv.Error as error:
+            raise InputError(f"A quote in {self.name} is not closed ({error}).") from error
+
     def _mended(self, block: str) -> str:
         """The block with every row as wide as the header."""
         width, separator = len(self.columns), self._dialect.separator
         mended = io.StringIO()
         writer = csv.writer(mended, delimiter=separator)
-        for row in split(io.StringIO(block), separator):
+        for row in self._rows(block):
             if any(cell.strip() for cell in row[width:]):
                 raise InputError(
                     f"{self.name} has {width} columns, but this row has {len(row)} cells: "

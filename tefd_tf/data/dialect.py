@@ -32,10 +32,10 @@ class Dialect:
     notes: list[str]
 
 
-def split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+def split(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[list[str]]:
     if separator == WHITESPACE:
         return ([cell.strip('"') for cell in _FIELD.findall(line)] for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def is_date(text: str) -> bool:
@@ -49,7 +49,11 @@ def sniff(lines: list[str], expected: Collection[str]) -> Dialect:
     width = _usual([len(row) for row in rows])
     at = _header_row(rows, width, {fold(name) for name in expected})
     notes = [f"Skipped {at} lines above the header."] if at else []
-    if _is_headless(rows[at]):
+    names_a_figure = any(
+        cell and not _is_figure(cell) and _is_figure(below)
+        for cell, below in zip(rows[at], rows[-1], strict=False)
+    )
+    if _is_headless(rows[at]) and not names_a_figure:
         header = [f"column_{i + 1}" for i in range(width)]
         notes.append(f"There is no header, so the columns are named column_1 to column_{width}.")
         return Dialect(separator, header, [], ends[at - 1] if at else 0, rows[at:], notes)
@@ -59,7 +63,11 @@ def sniff(lines: list[str], expected: Collection[str]) -> Dialect:
             notes.append(f"Took line {ends[first]} as units or descriptions, not as readings.")
             first += 1
     header, units = rows[at], rows[at + 1] if first > at + 1 else []
-    if len(header) == width - 1 and any(row[-1] for row in rows[first:] if len(row) == width):
+    if header[0] == "#" and len(header) > width:  # NumPy writes the header as a comment
+        header = header[1:]
+    header[0] = header[0].removeprefix("# ")
+    full = [row for row in rows[first:] if len(row) == width and row[-1]]
+    if 1 < len(header) == width - 1 and 0 < len({row[0] for row in full}) == len(full):
         header, units = ["", *header], ["", *units]  # R gives its row names no header
     return Dialect(separator, header, units, ends[first - 1], rows[first:], notes)
 
@@ -106,7 +114,7 @@ def _figures(row: list[str]) -> bool:
 
 def _header_row(rows: list[list[str]], width: int, expected: set[str]) -> int:
     """The row with most names. Titles are short, and units and group names repeat."""
-    scores = []
+    scores: list[tuple[bool, int, int, int]] = []
     for row in rows[:_MOST_TITLE_ROWS]:
         names = {cell for cell in row if cell and not _is_figure(cell)}
         filled = sum(map(bool, row))

@@ -67,9 +67,9 @@ def label_from_events(
             f"at {begin.iloc[0]}. Check the times, their zone and the run names."
         )
     if unused:
-        notes.append(f"{unused} of {len(log)} events cover no row of this data.")
+        notes.append(f"Events that cover no row of this data: {unused} of {len(log)}.")
     if clashes := int((codes == _IN_TWO).sum()):
-        notes.append(f"{clashes:,} rows lie in two different events, so they are unlabelled.")
+        notes.append(f"Rows in two different events, left unlabelled: {clashes:,}.")
     return codes, [options.normal or "normal", "", *names]
 
 
@@ -106,8 +106,6 @@ def _spans(
     seconds, own = read_times(cells, replace(options, time_unit=None), decimal, clock.dated)
     if own.scale and not own.dated and not clock.dated:
         seconds = seconds * (clock.scale or 1)  # numbers are in the unit of the time column
-    elif own.of_day:
-        seconds = seconds % DAY
     starts, ends = np.split(seconds, 2)
     ends = np.where([is_blank(cell) for cell in end], np.inf, ends)
     if len(wrong := np.flatnonzero(~(starts <= ends))):

@@ -1,10 +1,11 @@
 """`History`: the steps of reading that training, diagnosis and streaming share."""
 
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from tefd_tf.data.cells import Cells
 from tefd_tf.data.events import label_from_events
@@ -12,50 +13,18 @@ from tefd_tf.data.grid import on_grid
 from tefd_tf.data.labels import Labels, to_classes, without_recovery
 from tefd_tf.data.names import factorize, fold, listing, tidy
 from tefd_tf.data.options import ReadOptions
+from tefd_tf.data.result import Reading
 from tefd_tf.data.roles import UNNAMED, Roles, find_roles
 from tefd_tf.data.runs import Runs
 from tefd_tf.data.schema import Schema
 from tefd_tf.data.sources import Source, Tables
-from tefd_tf.data.tags import TagReport
 from tefd_tf.data.timeline import Timeline, in_file_order, in_time_order, is_gap
-from tefd_tf.data.times import Clock, read_times, typed, with_date
+from tefd_tf.data.times import Clock, past_midnight, read_times, typed, with_date
 from tefd_tf.errors import InputError
 
 FILE_COLUMN = "file"
-
-
-@dataclass(frozen=True, eq=False)
-class Reading:
-    """Data as a model takes it, and the way back to the user's rows.
-
-    Attributes:
-        runs: the readings.
-        schema: how they were read.
-        keys: the run and time columns as the user had them, one row per row of `runs`.
-            Several files that are a run each give a `file` column.
-        order: the rows of `runs` in input order; on a grid, in the grid's.
-        notes: what the user should know, such as rows and tags that were left out.
-        continues: in a stream, the first run carries on the last run of the chunk before.
-        seconds: the time of each row of `runs`, if the data has a time column.
-        clock: how that column tells time.
-        run_columns: those of `keys` that name the run.
-        time_column: the one that holds the time.
-        gaps: how many long gaps ended a run.
-        reports: from `read_training`, what became of each column and tag.
-    """
-
-    runs: Runs
-    schema: Schema
-    keys: pd.DataFrame
-    order: np.ndarray
-    notes: list[str]
-    continues: bool = False
-    seconds: np.ndarray | None = None
-    clock: Clock = field(default_factory=Clock)
-    run_columns: tuple[str, ...] = ()
-    time_column: str | None = None
-    gaps: int = 0
-    reports: tuple[TagReport, ...] = ()
+_WHOLE = r"(0|[1-9][0-9]{0,14})(\.0+)?"
+Rows = TypeVar("Rows", np.ndarray, pd.DataFrame)
 
 
 class History:
@@ -127,11 +96,13 @@ class History:
             self.line = in_file_order(run, cells.file * (not self.options.join))
             return
         self.line = in_time_order(run, self._seconds(self.roles.time), restarts=not self.roles.tag)
+        if self.roles.tag and self.clock.counted:
+            raise InputError(f"{self.roles.time!r} counts steps. Give their length with --period.")
         rows = self.line.rows
         if restarts := int((self.line.starts[1:] & (np.diff(run[rows]) == 0)).sum()):
             self.notes.append(
-                f"The time goes back over rows already seen {restarts:,} times; each starts a run. "
-                "If the clocks changed, pass --timezone."
+                f"Runs that start where the time goes back over rows already seen: {restarts:,}."
+                + (" If the clocks changed, pass --timezone." if self.clock.dated else "")
             )
         if not self.roles.tag and ((rows[1:] < rows[:-1]) & ~self.line.starts[1:]).any():
             self.notes.append("The rows were not in time order, and were sorted.")
@@ -142,9 +113,12 @@ class History:
             column = with_date(self.context[self.roles.date], column)
         dated = bool(self.schema and self.schema.dated)
         seconds, self.clock = read_times(column, self.options, self.tables.parts[0].decimal, dated)
+        pa.default_memory_pool().release_unused()
+        if self.clock.of_day:
+            seconds = past_midnight(seconds)
         lost = np.flatnonzero(np.isnan(seconds))
         if len(lost):
-            where = f"{len(lost):,} rows have no time in {name!r}, such as data row {lost[0] + 1}"
+            where = f"Rows with no time in {name!r}: {len(lost):,}, such as data row {lost[0] + 1}"
             where += f" ({tidy(column.iloc[lost[0]]) or 'blank'})"
             if len(lost) > max(2, len(seconds) // 10) or len(lost) == len(seconds):
                 raise InputError(
@@ -159,9 +133,9 @@ class History:
         steps = self.line.steps
         gaps = steps.at[is_gap(steps.length, 1 if grid else steps.shared, max_gap)]
         if len(gaps):
-            self.notes.append(f"{len(gaps):,} gaps of more than {max_gap:g} s each end a run.")
+            self.notes.append(f"Gaps of more than {max_gap:g} s, which end a run: {len(gaps):,}.")
         if not grid and (repeats := len(self.line.rows) - self.line.starts.sum() - len(steps.at)):
-            self.notes.append(f"{repeats:,} rows repeat the time before them, and were kept.")
+            self.notes.append(f"Rows that repeat the time before them, all kept: {repeats:,}.")
         self.line, self.gaps = self.line.cut_at(gaps), len(gaps)
 
     def place(self, cells: Cells, period: float | None, grid: bool) -> np.ndarray:
@@ -170,10 +144,9 @@ class History:
             return in_order(cells.values, self.line.rows)
         values, self.line, replaced = on_grid(cells, self.line, period)
         self.gridded = True
-        self.notes.append(
-            f"Put the readings on a grid of {period:g} s"
-            + (f"; {replaced:,} gave way to a later one in the same step." if replaced else ".")
-        )
+        self.notes.append(f"Put the readings on a grid of {period:g} s.")
+        if replaced:
+            self.notes.append(f"Readings replaced by a later one in the same step: {replaced:,}.")
         return values
 
     def labels(self) -> Labels | None:
@@ -209,14 +182,18 @@ class History:
         self.line = self.line.cut_at(np.flatnonzero(np.diff(codes)) + 1)
         return codes[self.line.starts]
 
-    @cached_property
-    def _keys(self) -> pd.DataFrame:
+    def _keys(self, rows: np.ndarray) -> pd.DataFrame:
         keys = self.context[list(dict.fromkeys([*self.run_columns, *self.roles.keys]))]
+        # Sliced first, since Arrow would copy a whole text column to take a few rows.
+        keys = keys.iloc[rows.min() : rows.max() + 1]
+        keys = in_order(keys, rows - rows.min()).reset_index(drop=True)
         for name in self.run_columns:
             # Text files give text. Whole numbers become numbers again, unless spelled like 007.
             names = keys[name].cat.categories if keys[name].dtype == "category" else None
-            if names is not None and names.astype("str").str.fullmatch(r"0|[1-9][0-9]{0,17}").all():
-                keys[name] = keys[name].astype("Int64" if keys[name].hasnans else "int64")
+            if names is not None and names.astype("str").str.fullmatch(_WHOLE).all():
+                keys[name] = (
+                    keys[name].astype(float).astype("Int64" if keys[name].hasnans else "int64")
+                )
         return keys
 
     def reading(
@@ -231,7 +208,7 @@ class History:
         span = slice(first, first + len(values))
         rows, starts = self.line.rows[span], self.line.starts[span]
         seconds = None if self.line.seconds is None else self.line.seconds[span]
-        keys = self._keys.take(rows).reset_index(drop=True)
+        keys = self._keys(rows)
         if self.gridded and seconds is not None:
             keys = keys[list(self.run_columns)].assign(
                 **{str(self.roles.time): self.clock.show(seconds)}
@@ -265,11 +242,12 @@ class History:
             clock=self.clock,
             run_columns=self.run_columns,
             time_column=time,
+            group=self.context[self.roles.group].take(rows) if self.roles.group else None,
             gaps=self.gaps,
         )
 
 
-def in_order(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def in_order(values: Rows, rows: np.ndarray) -> Rows:
     """`values[rows]`, without a copy where that changes nothing."""
     unchanged = len(rows) == len(values) and (rows[1:] > rows[:-1]).all()
     return values if unchanged else values.take(rows, axis=0)

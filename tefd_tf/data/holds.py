@@ -37,7 +37,7 @@ def learn_holds(values: np.ndarray, starts: np.ndarray) -> list[int]:
 def _never_repeats(values: np.ndarray) -> bool:
     """Whether tags return to a value but do not repeat one, as only logging on change does."""
     repeats = returns = 0
-    for column in values.T:
+    for column in values.T[np.isnan(values).any(axis=0)]:
         logged = column[np.isfinite(column)]
         repeats += int(np.sum(logged[1:] == logged[:-1]))
         returns += int(np.sum(logged[2:] == logged[:-2]))

@@ -67,9 +67,7 @@ def to_classes(
     index = {fold(name): i for i, name in enumerate(classes)} | {normal: NORMAL}
     labels = np.array([index.get(fold(name), UNLABELLED) for name in names], np.int32)[codes]
     if unlabelled := int((labels == UNLABELLED).sum()):
-        notes.append(
-            f"{unlabelled:,} rows are unlabelled or excluded. They do not count as normal."
-        )
+        notes.append(f"Rows that are unlabelled or excluded, and so not normal: {unlabelled:,}.")
     return Labels(labels, classes)
 
 

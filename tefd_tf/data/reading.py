@@ -5,10 +5,10 @@ from typing import Any
 import pandas as pd
 
 from tefd_tf.data.applying import WrongPeriod, read_with, stream_with
-from tefd_tf.data.history import Reading
 from tefd_tf.data.learning import read_training
 from tefd_tf.data.live import LiveReader, LiveRow
 from tefd_tf.data.options import ReadOptions
+from tefd_tf.data.result import Reading
 from tefd_tf.data.schema import Schema
 from tefd_tf.data.sources import Source
 
@@ -30,8 +30,8 @@ __all__ = [
 def read_table(source: Source, **options: Any) -> pd.DataFrame:
     """The clean wide table that `tefd fit` would learn from, each run in time order.
 
-    Its columns are the run and time columns, a float32 column per sensor, and the label if there
-    is one. `attrs["notes"]` lists what was left out or assumed.
+    Its columns are the run, group and time columns, a float32 column per sensor, and the label,
+    as far as there are any. `attrs["notes"]` lists what was left out or assumed.
 
     Args:
         source: a file, a folder, a list of them, or a DataFrame.
@@ -40,6 +40,8 @@ def read_table(source: Source, **options: Any) -> pd.DataFrame:
     reading = read_training(source, ReadOptions(**options))
     runs = reading.runs
     keys = reading.keys[list(reading.run_columns)]
+    if reading.group is not None:
+        keys[reading.group.name] = reading.group.array
     if reading.time_column and reading.seconds is not None:
         keys[reading.time_column] = reading.clock.show(reading.seconds)
     sensors = pd.DataFrame(runs.values, columns=list(runs.sensors), copy=False)

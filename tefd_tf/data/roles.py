@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from tefd_tf.data.dialect import is_date
 from tefd_tf.data.names import fold, listing, match
 from tefd_tf.data.options import ReadOptions, flag
+from tefd_tf.data.values import SWITCH_WORDS
 from tefd_tf.errors import InputError
 
 _ID = r"(id|no|nr|num|number|name)?"
@@ -72,7 +73,7 @@ def why_not_a_sensor(column: str) -> str | None:
     kinds = [kind for role, kind in _NOT_SENSORS.items() if obvious(role, [column])]
     if COUNT.fullmatch(fold(column)):
         kinds.append("a row counter")
-    return f"its name suggests {kinds[0]}" if kinds else None
+    return f"its name suggests {kinds[0]} (--keep overrides that)" if kinds else None
 
 
 def find_roles(
@@ -123,8 +124,10 @@ def find_roles(
             raise InputError("The long layout needs both --tag and --value.")
         tag = value = None
     time, date = _time_and_date(chosen["time"], columns, free)
+    # A column of True and False named Run is a motor's state.
+    ids = [name for name, cells in free.items() if not set(map(fold, cells)) & set(SWITCH_WORDS)]
     # In the long layout a `unit` is the reading's, not the plant's.
-    run = chosen["run"] or obvious("run", free) or ([] if tag else obvious("asset", free))
+    run = chosen["run"] or obvious("run", ids) or ([] if tag else obvious("asset", ids))
     label = None
     if labels and given.events is None:
         label = _only_label(chosen["label"] or obvious("label", free))

@@ -79,7 +79,7 @@ class Schema:
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Schema:
-        rebuilt = {
+        rebuilt: dict[str, Any] = {
             "tags": tuple(Tag(**tag | {"states": tuple(tag["states"])}) for tag in saved["tags"]),
             "options": ReadOptions(**saved["options"]),
             "classes": tuple(saved["classes"]),

@@ -5,6 +5,7 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -16,7 +17,7 @@ from tefd_tf.data.options import ReadOptions
 from tefd_tf.data.table import FrameTable, ParquetTable, Table
 from tefd_tf.errors import InputError
 
-Source = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | pd.DataFrame
 
 _PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -42,7 +43,7 @@ class Tables:
             self.spellings.append(known | {column: column for column in new})
 
     def _files(self, source: Source, options: ReadOptions) -> list[Path]:
-        given = [source] if isinstance(source, str | os.PathLike) else list(source)
+        given: list[Any] = list(source) if isinstance(source, list | tuple) else [source]
         if not given or not all(isinstance(path, str | os.PathLike) for path in given):
             raise InputError(f"Expected paths or a DataFrame, received {type(source).__name__}.")
         files: list[Path] = []

@@ -29,6 +29,8 @@ class Table(ABC):
         options: ReadOptions,
         semicolons: bool = False,
     ) -> None:
+        if not len(header):
+            raise InputError(f"There are no columns in {name}.")
         self.name = name
         self.notes: list[str] = []
         self.units: dict[str, str] = {}
@@ -72,9 +74,11 @@ class Table(ABC):
 
 
 def _texts(frame: pd.DataFrame) -> list[list[str]]:
-    """The first rows, with only the cells that are text or dates."""
+    """The first rows, with only the cells that are not numbers."""
     rows = frame.head(_SAMPLE_ROWS).to_numpy(dtype=object)
-    return [[str(c) if isinstance(c, str | pd.Timestamp) else "" for c in row] for row in rows]
+    return [
+        [str(c) if isinstance(c, str | bool | pd.Timestamp) else "" for c in row] for row in rows
+    ]
 
 
 def _with_index(frame: pd.DataFrame) -> pd.DataFrame:

@@ -24,11 +24,11 @@ class Timeline:
     def steps(self) -> "Steps":
         if self.seconds is None:
             return Steps(*np.zeros((3, 0), int))
-        step = np.diff(self.seconds, prepend=np.nan)
-        at = np.flatnonzero(self.starts | (step > 0)).astype(np.int32)
-        shared = np.diff(at, prepend=at[:1])
-        inside = ~self.starts[at]
-        return Steps(at[inside], step[at[inside]], shared[inside])
+        moves = self.starts | _changes(self.seconds)
+        at = np.arange(len(moves), dtype=np.int32)[moves]
+        inside = ~self.starts[moves]
+        at, shared = at[inside], np.diff(at, prepend=at[:1])[inside]
+        return Steps(at, np.diff(self.seconds)[(moves & ~self.starts)[1:]], shared)
 
     def cut_at(self, rows: np.ndarray) -> "Timeline":
         starts = self.starts.copy()
@@ -86,7 +86,7 @@ def rounded(seconds: Any, digits: int = 6) -> float:
 
 def is_gap(step: Any, shared: Any, max_gap: float) -> Any:
     """Rows that share a stamp fill the time to the next one: a minute, if seconds were lost."""
-    return (step > max_gap * shared * (1 + 1e-6)) & ((shared == 1) | (step > 60))
+    return (step > shared * (max_gap * (1 + 1e-6))) & ((shared == 1) | (step > 60))
 
 
 def in_file_order(run: np.ndarray, file: np.ndarray) -> Timeline:
@@ -104,7 +104,7 @@ def in_time_order(run: np.ndarray, seconds: np.ndarray, restarts: bool) -> Timel
     With `restarts`, a clock that goes back over times already seen starts a new run. Sorting
     would interleave the two stretches.
     """
-    rows = np.flatnonzero(~np.isnan(seconds))
+    rows = np.arange(len(seconds), dtype=np.int32)[~np.isnan(seconds)]
     if (np.diff(run) < 0).any():
         rows = rows[np.argsort(run[rows], kind="stable")]
     starts, times = _changes(run[rows]), seconds[rows]

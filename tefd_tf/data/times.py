@@ -19,8 +19,10 @@ from tefd_tf.errors import InputError
 DAY = 86400.0
 _SERIAL_1970, _SERIAL_2100 = 25569, 73051  # spreadsheets count days from 1900
 _DAY_MONTH = r"^(\d{1,2})[./-](\d{1,2})[./-](?:(\d{4})|(\d\d))\b"
-_OF_DAY = r"\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?"
+_DURATION = r"(\d+ days?,? )?\d+:\d\d:\d\d(\.\d+)?"
+_OF_DAY = rf"{_DURATION}|\d{{1,2}}:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?"
 _OFFSET = r":\d\d(?:\.\d+)? ?(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$"
+_ZONE_NAME = r" [A-Z]{1,3}[SDE]T$"  # such as CEST; these are not unique, so --timezone decides
 _UNIT_IN_NAME = {"ms": "ms", "min": "min(ute)?s?", "h": "h|hrs?|hours?", "d": "d|days?"}
 
 
@@ -34,7 +36,7 @@ class Clock:
         scale: seconds per unit of a numeric column; None for text and timestamps.
         serial: the numbers are a spreadsheet's days.
         counted: the numbers count rows, so they give an order and no period.
-        of_day: the time of day alone, which wraps at midnight.
+        of_day: hours and minutes without a date, which may wrap at midnight.
         day_first: the order of day and month, if the column has one.
         timezone: the zone of stamps that carry none.
     """
@@ -91,7 +93,7 @@ def read_times(
 ) -> tuple[np.ndarray, Clock]:
     """Seconds, NaN where a cell is no time. `dated` says that dates are expected."""
     if column.dtype.kind == "m":
-        return column.dt.total_seconds().to_numpy(float), Clock()
+        return column.dt.total_seconds().to_numpy(float), Clock(of_day=True)
     if column.dtype.kind == "M":
         return _from_stamps(column, options.timezone)
     if column.dtype.kind not in "iuf":
@@ -117,13 +119,16 @@ def read_time(cell: object, clock: Clock, after: float) -> float:
     if clock.scale:
         number = parse_number(str(cell), None)
         return np.nan if number is None else float(clock.from_numbers(number))
-    text = tidy(cell)
+    text = re.sub(_ZONE_NAME, "", tidy(cell))
     if parts := re.match(_DAY_MONTH, text):
         day_first = _day_first(np.array([parts.groups()[:2]], int), clock.day_first, text)
         day, month = (parts[1], parts[2]) if day_first else (parts[2], parts[1])
         text = f"{parts[3] or '20' + parts[4]}-{month}-{day}{text[parts.end() :]}"
     try:
-        stamp = pd.Timestamp(f"1970-01-01 {text}" if clock.of_day else text)
+        if clock.of_day and re.fullmatch(_DURATION, text):
+            stamp = pd.Timestamp(0) + pd.Timedelta(text)
+        else:
+            stamp = pd.Timestamp(f"1970-01-01 {text}" if clock.of_day else text)
         if stamp.tzinfo is None and clock.timezone and not clock.of_day:
             early, late = (
                 stamp.tz_localize(clock.timezone, summer, "shift_forward").timestamp()
@@ -177,7 +182,16 @@ def _steps_in_days(numbers: np.ndarray) -> bool:
 
 
 def _from_times_of_day(column: pd.Series) -> np.ndarray:
-    seconds = _seconds(_parse("1970-01-01 " + column))
+    is_duration = column.str.fullmatch(_DURATION)
+    durations = pd.to_timedelta(column.where(is_duration), errors="coerce").dt.total_seconds()
+    others = _seconds(_parse("1970-01-01 " + column.mask(is_duration)))
+    return np.where(is_duration, durations, others)
+
+
+def past_midnight(seconds: np.ndarray) -> np.ndarray:
+    """Times of day that go on counting where they would wrap."""
+    if np.any(seconds >= DAY):
+        return seconds
     midnights = np.diff(pd.Series(seconds).ffill(), prepend=np.nan) < -DAY / 2
     return seconds + DAY * np.cumsum(midnights)
 
@@ -195,6 +209,7 @@ def _from_texts(column: pd.Series, options: ReadOptions) -> tuple[np.ndarray, Cl
             replaced = pc.replace_substring_regex(pa.array(texts), pattern, rf"{century}\3{order}")
             texts = replaced.to_pandas()
     texts = texts.str.replace(r"(:\d\d),(\d+)", r"\1.\2", regex=True)
+    texts = texts.str.replace(_ZONE_NAME, "", regex=True)
     stamps = _parse(texts).take(codes).reset_index(drop=True)
     has_offset = texts.str.contains(_OFFSET).to_numpy(bool)[codes]
     seconds, clock = _from_stamps(stamps.dt.tz_localize(None), options.timezone)
@@ -203,7 +218,7 @@ def _from_texts(column: pd.Series, options: ReadOptions) -> tuple[np.ndarray, Cl
 
 
 def _day_first(pairs: np.ndarray, given: bool | None, example: str) -> bool | None:
-    first_is_day, second_is_day = (pairs > 12).any(axis=0)
+    first_is_day, second_is_day = pairs.max(axis=0) > 12
     if first_is_day and second_is_day:
         raise InputError("Some dates have the day first and others the month. Write them one way.")
     if first_is_day or second_is_day:
@@ -235,7 +250,7 @@ def _parse(texts: pd.Series) -> pd.Series:
 def _seconds(stamps: pd.Series) -> np.ndarray:
     if stamps.dt.tz is not None:
         stamps = stamps.dt.tz_convert(None)
-    return (stamps.to_numpy("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+    return stamps.to_numpy("datetime64[us]").view("timedelta64[us]") / np.timedelta64(1, "s")
 
 
 def _from_stamps(stamps: pd.Series, timezone: str | None) -> tuple[np.ndarray, Clock]:

@@ -122,6 +122,8 @@ def _is_masked(column: pd.Series) -> bool:
 
 def _decode_texts(column: pd.Series, tag: Tag, decimal: str, tally: Tally) -> np.ndarray:
     texts = tally.texts
+    if column.dtype == object:  # may hold bytes, which `astype` would decode
+        column = column.map(str, na_action="ignore")
     column = column.astype("str").str.strip()
     numbers = np.empty(len(column))
     # One status text among a million numbers must not send them all through Python.
