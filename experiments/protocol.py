@@ -22,7 +22,7 @@ from tefd_tf.files import staged
 def z_scored(train: Runs, test: Runs) -> tuple[Runs, Runs]:
     """Both, by the mean and deviation of all training rows."""
     mean, spread = (moment(train.values, 0, np.float64) for moment in (np.mean, np.std))
-    spread[spread == 0] = 1
+    spread = np.where(spread > 0, spread, 1)
     train, test = (replace(runs, values=(runs.values - mean) / spread) for runs in (train, test))
     return train, test
 

@@ -20,6 +20,8 @@ from tefd_tf.tuning import OBJECTIVE, FaultHyperModel, oracles, space
 from tefd_tf.tuning.results import ranked_trials
 from tefd_tf.tuning.worker import run_trials
 
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:keras_tuner.*")
+
 RUNS = simulate(runs_per_class=2, rows=160)
 SETTINGS = Settings("attn_cnn", steps=30)
 

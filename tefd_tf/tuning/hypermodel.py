@@ -22,7 +22,7 @@ from tefd_tf.networks.front import build_pooling
 from tefd_tf.settings import Settings
 from tefd_tf.training.episodes import Sampler
 from tefd_tf.training.front import prepare
-from tefd_tf.training.network import _train_on_windows, train_network
+from tefd_tf.training.network import train_network, train_on_windows
 from tefd_tf.tuning.space import choices, with_values
 
 OBJECTIVE = keras_tuner.Objective("diagnosis_rate", "max")
@@ -92,7 +92,7 @@ class FaultHyperModel(keras_tuner.HyperModel):
             samples, held_out, logits = trained.recorded, trained.held_out, trained.logits
         else:
             samples = self.samples
-            _, held_out, logits = _train_on_windows(self.prepared, samples, settings)
+            _, held_out, logits = train_on_windows(self.prepared, samples, settings)
         labels = samples.labels
         odds = np.asarray(signals(logits, np.zeros(len(logits), np.float32)))[:, 0]
         fault = np.asarray(likeliest_fault(logits))

@@ -27,7 +27,7 @@ IDENTITY = "identity"  # a fixed hyperparameter, by which a worker knows that it
 class Durable(keras_tuner.Oracle):
     """Keeps its whole state in one file, which it replaces atomically.
 
-    keras-tuner writes many files in place, so a kill can tear one, and it resumes whatever it finds.
+    keras-tuner writes many files in place, which a kill can tear, and resumes whatever it finds.
     """
 
     def open(self, folder: Path, identity: dict[str, str], minutes: float | None) -> None:
@@ -62,7 +62,7 @@ class Durable(keras_tuner.Oracle):
                 f"{self.file.parent} holds a search with other {' and '.join(changed)}. "
                 "Choose another folder."
             )
-        self.ongoing_trials = {}
+        self.ongoing_trials.clear()
         self._retry_queue = [key for key in self.trials if key not in self.end_order]
 
     def populate_space(self, trial_id: str) -> dict[str, Any]:

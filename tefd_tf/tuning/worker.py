@@ -45,7 +45,7 @@ def chief() -> OracleClient:
 
 
 def serve_parent() -> None:
-    """The body of a local worker. Its parent sends the hypermodel down stdin, and holds that open."""
+    """A local worker. Its parent sends the hypermodel down stdin, and holds that open."""
     hypermodel = pickle.load(sys.stdin.buffer)
 
     def leave_with_parent() -> None:

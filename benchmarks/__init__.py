@@ -1,0 +1,1 @@
+"""Speed beside peers. The only place that imports torch or lightgbm."""
