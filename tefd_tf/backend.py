@@ -26,6 +26,9 @@ def _native_stderr_muted() -> Iterator[None]:
 
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# Take GPU memory as it is needed, so that a search's workers can share a card.
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 with _native_stderr_muted():
     import keras
     from keras import ops

@@ -28,9 +28,7 @@ def calibrate(prepared: Prepared, trained: Trained, false_alarm_rate: float) -> 
     runs, classes, logits = prepared.runs, prepared.rows.classes, trained.logits
     settled = _settled_normal(runs, trained.recorded, trained.history)
     events = np.bincount(runs.events()[2], minlength=classes)
-    layer, limits, novelty = fit_misfit(
-        trained.spliced, trained.recorded, settled, len(runs.sensors), events
-    )
+    layer, limits, novelty = fit_misfit(trained, settled, len(runs.sensors), events)
     if (settled & trained.held_out).any():
         settled &= trained.held_out
     else:

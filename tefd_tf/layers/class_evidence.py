@@ -46,7 +46,7 @@ class ClassEvidence(FittedLayer):
         before = energy(project(white, self.directions))
         after = energy(project(ops.concatenate([white, past], axis=-1), self.whiten))
         # A little of the total stays unexplained, so that rounding in this difference never shows.
-        elsewhere = 1.002 * ops.sum(white * white, axis=-1, keepdims=True) - before
+        elsewhere = 1.0002 * ops.sum(white * white, axis=-1, keepdims=True) - before
 
         predicted = ops.max(known[..., self.sensors :], axis=-1, keepdims=True)
         whole = predicted * (self.log_volume - surprise(elsewhere + after, self.sensors))

@@ -4,6 +4,7 @@ from typing import Any
 
 from tefd_tf.backend import Tensor, keras, ops
 from tefd_tf.layers.fitted import FittedLayer, compress
+from tefd_tf.layers.residuals import KINDS
 
 _DOUBT = 0.9  # the share of probability that an `unknown` row spreads evenly over the faults
 
@@ -60,7 +61,7 @@ class Decision(FittedLayer):
             doubt = _DOUBT * ops.cast(ops.logical_and(abnormal, unlike), "float32")[..., None]
             even = ops.cast(ops.arange(self.classes) > 0, "float32") / (self.classes - 1)
             probabilities = (1 - doubt) * ops.softmax(logits) + doubt * even
-        readings = ops.sum(known[..., : known.shape[-1] // 2], axis=-1)
+        readings = ops.sum(known[..., : known.shape[-1] // KINDS], axis=-1)
         state = ops.where(readings < self.fewest, self.classes + 1, ops.where(abnormal, named, 0))
         return {"probabilities": probabilities, "score": score, "state": state, "fault": fault}
 

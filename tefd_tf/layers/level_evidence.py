@@ -6,6 +6,7 @@ import numpy as np
 
 from tefd_tf.backend import Tensor, keras, ops
 from tefd_tf.layers.fitted import FittedLayer
+from tefd_tf.layers.residuals import KINDS
 from tefd_tf.statistics.levels import LEVELS
 
 
@@ -23,19 +24,19 @@ class LevelEvidence(FittedLayer):
     No sensor can cost a class more than a bounded amount, so this still ranks the classes when
     the plant is far from anything linear, and it suits on/off tags.
 
-    Takes `residuals` and `known`, `[batch, time, 2 * sensors]`; returns `[batch, time, classes]`.
+    Takes `residuals` and `known`, `[batch, time, KINDS * sensors]`; returns `[batch, time, classes]`.
     """
 
     def __init__(self, sensors: int, classes: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.slopes = self.hold(len(LEVELS) * 2 * sensors, classes, name="slopes")
+        self.slopes = self.hold(len(LEVELS) * KINDS * sensors, classes, name="slopes")
 
     def assign_histograms(self, log_shares: np.ndarray) -> None:
         """From `[classes, residuals, levels]`."""
         basis = np.stack(_hinges(LEVELS, np.ones_like(LEVELS), np), axis=1)
         slopes = (log_shares - log_shares[:1]) @ np.linalg.inv(basis).T
-        # Halved, since a sensor's two residuals overlap.
-        self.assign(slopes=slopes.T.reshape(-1, len(slopes)) / 2)
+        # Averaged over a sensor's residuals, since they overlap.
+        self.assign(slopes=slopes.T.reshape(-1, len(slopes)) / KINDS)
 
     def call(self, residuals: Tensor, known: Tensor) -> Tensor:
         return ops.matmul(ops.concatenate(_hinges(residuals, known, ops), axis=-1), self.slopes)

@@ -5,6 +5,8 @@ from typing import Any
 from tefd_tf.backend import Tensor, keras, ops
 from tefd_tf.layers.fitted import FittedLayer, compress, project
 
+KINDS = 3
+
 
 @keras.saving.register_keras_serializable(package="tefd_tf", name="Residuals")
 class Residuals(FittedLayer):
@@ -14,8 +16,9 @@ class Residuals(FittedLayer):
         scaled `[sensors]`: the readings, with the missing ones estimated.
         own `[sensors]`: each sensor's error given the others' errors, in standard deviations.
         white `[sensors]`: the errors made independent.
-        residuals `[2 * sensors]`: `scaled` and `own`, compressed.
-        known `[2 * sensors]`: 1 where a residual rests on a reading, else 0. A run's first `lags`
+        residuals `[KINDS * sensors]`: compressed, `scaled`, `own`, and each reading's step from the
+            last in units of its usual step. Steps carry over to a unit that runs at other levels.
+        known `[KINDS * sensors]`: 1 where a residual rests on a reading, else 0. A run's first `lags`
             rows have no prediction, so their errors are zero and not known.
     """
 
@@ -25,6 +28,7 @@ class Residuals(FittedLayer):
         self.lags = lags
         self.whiten = self.hold((lags + 1) * sensors + 1, sensors, name="whiten")
         self.to_own = self.hold(sensors, sensors, name="to_own")
+        self.step_gain = self.hold(sensors, name="step_gain")
 
     def call(self, stack: Tensor, seen: Tensor) -> dict[str, Tensor]:
         position = ops.cumsum(ops.ones_like(seen[..., :1]), axis=1)
@@ -32,15 +36,17 @@ class Residuals(FittedLayer):
         white = ops.cast(project(stack, self.whiten), "float32") * predicted
         scaled = ops.cast(stack[..., : self.sensors], "float32")
         own = project(white, self.to_own) * seen
+        before = ops.cast(stack[..., self.sensors : 2 * self.sensors], "float32")
+        step = (scaled - before) * self.step_gain * seen * predicted
         return {
             "scaled": scaled,
             "own": own,
             "white": white,
-            "residuals": compress(ops.concatenate([scaled, own], axis=-1), 2),
-            "known": ops.concatenate([seen, seen * predicted], axis=-1),
+            "residuals": compress(ops.concatenate([scaled, own, step], axis=-1), 2),
+            "known": ops.concatenate([seen, seen * predicted, seen * predicted], axis=-1),
         }
 
     def compute_output_shape(self, stack_shape: tuple, seen_shape: tuple) -> dict[str, tuple]:
-        both = (*seen_shape[:2], 2 * self.sensors)
+        kinds = (*seen_shape[:2], KINDS * self.sensors)
         single = dict.fromkeys(("scaled", "own", "white"), seen_shape)
-        return {**single, "residuals": both, "known": both}
+        return {**single, "residuals": kinds, "known": kinds}

@@ -49,7 +49,7 @@ class SpanPooling(keras.layers.Layer):
     """Shifts and spreads of the residuals, and sums of the evidence, over each span.
 
     Takes `residuals`, `known` and `views`, `[batch, time, ...]`. Returns:
-        activity `[batch, time, features * 2 * sensors]`: the residuals' means over each span, then
+        activity `[batch, time, features * residuals]`: the residuals' means over each span, then
             their log mean squares over each but the shortest. Both are near zero when normal.
         trend `[batch, time, spans * views + 1]`: the views' means over each span, and last the
             log of how many rows the longest span has had so far.

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 PROFILE_RANK = 8
+_CALM_WEIGHTS = np.array([[0.3], [1], [0.7]])  # readings, prediction errors, steps
 _FLOOR = 0.015  # variance that every feature is granted, so that a constant one does not decide
 
 
@@ -39,12 +40,12 @@ def fit_profile(features: np.ndarray) -> Profile:
 
 
 def fit_calm(activity: np.ndarray, sensors: int) -> tuple[np.ndarray, np.ndarray]:
-    """The center and gain that standardise normal `activity` `[rows, features * 2 * sensors]`.
+    """The center and gain that standardise normal `activity` `[rows, features * kinds * sensors]`.
 
     A feature that happened to be quiet is granted the median variance of its kind. The readings'
     own features count less than the prediction errors', since readings wander slowly and a short
     history shows only part of their range.
     """
-    variance = activity.var(axis=0).reshape(-1, 2, sensors)
+    variance = activity.var(axis=0).reshape(-1, len(_CALM_WEIGHTS), sensors)
     variance = np.maximum(variance, np.median(variance, axis=-1, keepdims=True)) + 0.05
-    return activity.mean(axis=0), ([[0.3], [1]] / np.sqrt(variance)).ravel().astype(np.float32)
+    return activity.mean(axis=0), (_CALM_WEIGHTS / np.sqrt(variance)).ravel().astype(np.float32)

@@ -45,6 +45,13 @@ def _fit_sensor(readings: np.ndarray, normal: np.ndarray) -> tuple[float, float,
     return center, floored, 1e-2 if discrete else max(1e-8, (resolution / floored) ** 2)
 
 
+def usual_steps(scaled: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`[sensors]`: a robust size of the moves into `rows`, or 1 for a sensor that made none."""
+    rows = rows[:: len(rows) // 20_000 + 1]
+    moves = (column[column > 0] for column in np.abs(scaled[rows] - scaled[rows - 1]).T)
+    return np.array([max(1.48 * np.median(each), 1e-4) if len(each) else 1 for each in moves])
+
+
 def _tamed(ordered: np.ndarray) -> np.ndarray:
     """With the outer 0.2% pulled in, so that a stray -9999 does not set the scale."""
     outer = len(ordered) // 500

@@ -11,8 +11,10 @@ import numpy as np
 from tefd_tf.backend import keras
 from tefd_tf.data.runs import NORMAL, UNLABELLED
 from tefd_tf.data.splits import FOLDS
+from tefd_tf.data.thinning import thin
 from tefd_tf.scoring import Arrays, Scorer
 from tefd_tf.training.front import Prepared
+from tefd_tf.training.rows import TrainingRows
 
 _MOST_SAMPLES = 100_000
 _MOST_CELLS = 150_000_000
@@ -45,15 +47,22 @@ class Sampler:
 
     def recorded(self) -> Samples:
         """Rows of the runs themselves, evenly spaced within each class, a third or more normal."""
-        rows = self.prepared.rows
+        return self._evenly(self.prepared.rows, self.prepared.folds.of_row, self.most)
+
+    def refitted(self) -> Samples:
+        """As `recorded`, but fewer, and through the statistics of all folds; so in no fold."""
+        rows = self.prepared.apply(thin(self.prepared.runs, self.most))
+        return self._evenly(rows, np.full(len(rows.labels), FOLDS), self.most // 3)
+
+    def _evenly(self, rows: TrainingRows, folds: np.ndarray, most: int) -> Samples:
         known = np.flatnonzero(rows.labels != UNLABELLED)
         counts = np.bincount(rows.labels[known])
-        quota = np.full(len(counts), self.most // 2 // len(counts) + 1)
-        quota[NORMAL] += self.most // 3
+        quota = np.full(len(counts), most // 2 // len(counts) + 1)
+        quota[NORMAL] += most // 3
         by_class = np.split(known[np.argsort(rows.labels[known], kind="stable")], np.cumsum(counts))
         strides = np.maximum(-(-counts // quota), 1)
         keep = np.sort(np.concatenate([by_class[i][::stride] for i, stride in enumerate(strides)]))
-        return self._pool(np.arange(len(rows.labels)), rows.bounds, keep)
+        return self._pool(rows, folds, np.arange(len(rows.labels)), rows.bounds, keep)
 
     def spliced(self, rng: np.random.Generator) -> Samples:
         """Episodes in which normal stretches and faults of one fold take turns."""
@@ -66,17 +75,25 @@ class Sampler:
         offsets = rng.integers(_STRIDE, size=(count, 1))
         keep = (np.arange(0, count * length, _STRIDE).reshape(count, -1) + offsets).ravel()
         keep = keep[labels[source[keep]] != UNLABELLED]
-        return self._pool(source, np.arange(count + 1) * length, keep)
+        bounds = np.arange(count + 1) * length
+        return self._pool(self.prepared.rows, self.prepared.folds.of_row, source, bounds, keep)
 
-    def _pool(self, source: np.ndarray, bounds: np.ndarray, keep: np.ndarray) -> Samples:
-        rows = self.prepared.rows
+    def _pool(
+        self,
+        rows: TrainingRows,
+        folds: np.ndarray,
+        source: np.ndarray,
+        bounds: np.ndarray,
+        keep: np.ndarray,
+    ) -> Samples:
+        """Pools the runs between `bounds` in the series of rows `source`, at the places `keep`."""
 
         def take(positions: np.ndarray) -> Arrays:
             return {name: rows.inputs[name][source[positions]] for name in self.scorer.model.input}
 
         ends = source[keep]
         features = self.scorer.over(take, bounds, keep)
-        return Samples(features, ends, rows.labels[ends], self.prepared.folds.of_row[ends])
+        return Samples(features, ends, rows.labels[ends], folds[ends])
 
 
 class _Splicer:

@@ -20,12 +20,12 @@ from tefd_tf.statistics.faults import MAX_RANK, fit_departure, lending_weights
 from tefd_tf.statistics.levels import level_counts, log_shares
 from tefd_tf.statistics.moments import gram, stacks
 from tefd_tf.statistics.normal import fit_normal
-from tefd_tf.statistics.scaling import Scaling, fit_scaling
+from tefd_tf.statistics.scaling import Scaling, fit_scaling, usual_steps
 from tefd_tf.training.rows import TrainingRows
 
 _MAX_LAGS = 4
 _WIDEST_STACK = 700  # wider plants get fewer lags, since the work grows with its cube
-_MOST_CELLS = 300_000_000  # of the front end's output, which is held in memory
+_MOST_CELLS = 360_000_000  # of the front end's output, which is held in memory
 _SETTLING_ROWS = 16  # after a start or a fault, before the plant shows its normal dynamics
 _FEWEST_NORMAL_ROWS = 40
 _LEVEL_ROWS = 500  # per class and fold: plenty for a histogram of nine levels
@@ -70,7 +70,7 @@ def prepare(runs: Runs, settings: Settings) -> Prepared:
     if settings.network == "stream_cnn":
         lags = min(lags, settings.recipe.window // 5)
     lags = max(lags, 1)
-    runs = thin(runs, _MOST_CELLS // (5 * (sensors + classes)))
+    runs = thin(runs, _MOST_CELLS // (7 * sensors + 5 * classes))
     assert runs.labels is not None
     folds = assign_folds(runs, settings.seed)
     front = build_front(sensors, classes, lags, min(MAX_RANK, sensors))
@@ -93,6 +93,8 @@ class _Fitter:
         front.get_layer("standardize").assign(center=center, gain=gain)
         with np.errstate(over="ignore", invalid="ignore"):
             self.scaled = standardize(runs.values, center, gain)
+        steps = usual_steps(self.scaled, np.flatnonzero(self.usable & (self.labels == NORMAL)))
+        front.get_layer("residuals").assign(step_gain=1 / steps)
 
     def fit(self) -> Arrays:
         """Leaves the statistics of all folds in the front end; returns out-of-fold outputs."""

@@ -3,22 +3,25 @@
 import numpy as np
 
 from tefd_tf.data.runs import NORMAL
+from tefd_tf.data.splits import FOLDS
 from tefd_tf.layers.misfit import Misfit, size_of
 from tefd_tf.layers.span_pooling import signature
 from tefd_tf.statistics.profiles import fit_calm, fit_profile
 from tefd_tf.training.episodes import Samples
+from tefd_tf.training.network import Trained
 
-_MOST_ROWS = 4_000  # per class
+_MOST_ROWS = 3_000  # per class and kind of sample
 _KNOWN_SHARE = 0.99  # of a fault's held-out rows that keep its name
 
 
 def fit_misfit(
-    spliced: Samples, recorded: Samples, settled: np.ndarray, sensors: int, events: np.ndarray
+    trained: Trained, settled: np.ndarray, sensors: int, events: np.ndarray
 ) -> tuple[Misfit, np.ndarray, np.ndarray]:
-    """The layer, each class's limit on `misfit`, and the held-out `novelty` of `recorded`.
+    """The layer, each class's limit on `misfit`, and the held-out `novelty` of the recorded samples.
 
-    `settled` marks the rows of `recorded` that are plainly normal; `events` counts each class's.
+    `settled` marks those of them that are plainly normal; `events` counts each class's.
     """
+    recorded = trained.recorded
     activity, classes = recorded.features["activity"], len(events)
     calm = _sample(settled)
     novelty = np.zeros(len(activity), np.float32)
@@ -31,10 +34,9 @@ def fit_misfit(
 
     profiles, limits = [], np.zeros(classes)
     for label in range(classes):
-        source = spliced if (spliced.labels == label).any() else recorded
-        rows = _sample(source.labels == label)
-        pooled = (source.features[name][rows] for name in ("activity", "trend"))
-        features, folds = signature(next(pooled), next(pooled), classes, np), source.folds[rows]
+        # The evidence of a faint class can be nil in each fold's statistics and not in the whole's.
+        parts = [_signatures(each, label, classes) for each in (trained.spliced, trained.refitted)]
+        features, folds = (np.concatenate(each) for each in zip(*parts, strict=True))
         profiles.append(fit_profile(features))
         if label != NORMAL:
             # Another event may differ from the few that were seen by more than they do themselves.
@@ -58,11 +60,17 @@ def _sample(chosen: np.ndarray) -> np.ndarray:
     return rows[:: len(rows) // _MOST_ROWS + 1]
 
 
+def _signatures(samples: Samples, label: int, classes: int) -> tuple[np.ndarray, np.ndarray]:
+    rows = _sample(samples.labels == label)
+    activity, trend = (samples.features[name][rows] for name in ("activity", "trend"))
+    return signature(activity, trend, classes, np), samples.folds[rows]
+
+
 def _held_out_limit(features: np.ndarray, folds: np.ndarray) -> float:
     if len(np.unique(folds)) == 1:
         return float(size_of(fit_profile(features).errors(features), np).max() + 1)
     sizes = [
         size_of(fit_profile(features[folds != fold]).errors(features[folds == fold]), np)
-        for fold in np.unique(folds)
+        for fold in np.unique(folds[folds < FOLDS])
     ]
     return float(np.quantile(np.concatenate(sizes), _KNOWN_SHARE))

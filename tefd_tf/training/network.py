@@ -22,6 +22,7 @@ class Trained:
     classifier: from those and the front end's outputs to logits; None if there are no faults.
     history: the most rows that one output depends on.
     spliced: samples with onsets and recoveries.
+    refitted: samples as the finished front end sees them.
     recorded: samples of the runs themselves.
     held_out: `[recorded]` bool, the samples that `logits` are honest for.
     logits: `[recorded, classes]`.
@@ -31,6 +32,7 @@ class Trained:
     classifier: keras.Model | None
     history: int
     spliced: Samples
+    refitted: Samples
     recorded: Samples
     held_out: np.ndarray
     logits: np.ndarray
@@ -48,11 +50,13 @@ def train_network(prepared: Prepared, settings: Settings) -> Trained:
     elif settings.network == "stream_cnn":
         classifier, logits = train_stream_cnn(prepared, spliced, recorded, settings)
     else:
-        classifier, held_out, logits = _train_on_windows(prepared, recorded, settings)
-    return Trained(pooling, classifier, span + lags, spliced, recorded, held_out, logits)
+        classifier, held_out, logits = train_on_windows(prepared, recorded, settings)
+    return Trained(
+        pooling, classifier, span + lags, spliced, sampler.refitted(), recorded, held_out, logits
+    )
 
 
-def _train_on_windows(
+def train_on_windows(
     prepared: Prepared, recorded: Samples, settings: Settings
 ) -> tuple[keras.Model, np.ndarray, np.ndarray]:
     """The papers' networks take too long to train once per fold, so one fold is held out."""
