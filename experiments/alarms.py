@@ -95,7 +95,7 @@ def judge_explanations(model: FaultModel, runs: Runs, causes: list[set[str]]) ->
             continue
         start, stop = explained_rows(diagnosis, alarm)
         suspects = explain_alarm(model, runs, diagnosis, alarm, top=3)
-        raised = replace(alarm, end=start + DEFAULT_DELAYS.on - 1)
+        raised = replace(alarm, end=alarm.start)
         at_once = explain_alarm(model, runs, diagnosis, raised, top=3)
         z_scores = np.nan_to_num(runs.values[start:stop] - model.normal_value) / model.normal_spread
         rankings = {

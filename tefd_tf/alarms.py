@@ -65,6 +65,7 @@ def locate(reading: Reading, rows: np.ndarray) -> tuple[pd.DataFrame, pd.Series]
     """The run columns and the time of these rows, as the user had them.
 
     Data without them gets `run`, and in place of a time the row's number in its run, from 1.
+    A date that has a column of its own is put before the time.
     """
     runs = reading.runs
     run = np.searchsorted(runs.bounds, rows, side="right") - 1
@@ -73,6 +74,8 @@ def locate(reading: Reading, rows: np.ndarray) -> tuple[pd.DataFrame, pd.Series]
         time = pd.Series(rows - runs.bounds[run] + 1, name="row")
     else:
         time = keys[reading.time_column]
+        for date in keys.columns.drop([*reading.run_columns, reading.time_column]):
+            time = (keys[date].astype(str) + " " + time.astype(str)).rename(time.name)
     if not reading.run_columns:
         return pd.DataFrame({"run": [runs.names[i] for i in run]}), time
     return keys[list(reading.run_columns)], time

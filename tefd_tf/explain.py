@@ -26,9 +26,16 @@ _MAP_CHUNK_ROWS = 65_536
 
 
 def explained_rows(diagnosis: Diagnosis, alarm: Alarm) -> tuple[int, int]:
-    """Start and stop of the alarm's first rows, from the first that had data and was abnormal."""
+    """Start and stop of the alarm's first abnormal rows, or of the first that bear out its verdict.
+
+    One fault can follow another within an alarm, and the sensors must be those of the one named.
+    """
     states = diagnosis.state[alarm.onset : alarm.end + 1]
     abnormal = np.flatnonzero((states != NORMAL) & (states != diagnosis.no_data_code))
+    agrees = states[abnormal] == alarm.verdict(diagnosis.no_data_code)
+    block = np.arange(len(abnormal)) // EXPLAINED_ROWS
+    if skipped := np.argmax(2 * np.bincount(block, agrees) > np.bincount(block)):
+        abnormal = abnormal[agrees & (block >= skipped)]
     early = abnormal[abnormal < abnormal[0] + EXPLAINED_ROWS]
     return alarm.onset + int(early[0]), alarm.onset + int(early[-1]) + 1
 

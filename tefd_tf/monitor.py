@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from tefd_tf.alarm_machine import AlarmMachine, Change, Event
 from tefd_tf.attribution import LEAD_ROWS, Suspect, rank_sensors
 from tefd_tf.data.reading import LiveReader, LiveRow
 from tefd_tf.delays import DEFAULT_DELAYS, Delays
-from tefd_tf.diagnosis import state_names
+from tefd_tf.diagnosis import NO_DATA, state_names
 from tefd_tf.live_scoring import LiveScorer
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ class RowState:
     """What `diagnose` would write for one row.
 
     Attributes:
-        run: the run columns as given, by name.
+        run: the run columns as given, by name, and the date if it has a column of its own.
         time: the time as given; without one, the row's number in its run, from 1.
     """
 
@@ -45,7 +45,7 @@ class AlarmChange:
         time: when this happened.
         start: when the alarm was raised.
         state: its name; once it is over, the name with most rows behind it.
-        sensors: the top sensors of the rows that last named it.
+        sensors: the top sensors of the rows that last gave it that name.
         missing: the sensors without a reading at that time.
     """
 
@@ -84,6 +84,8 @@ class Monitor:
         self._machine = AlarmMachine(delays)
         self._scorer = LiveScorer(model.network, model.history, model.classes)
         self._names = state_names(model.classes)
+        self._no_data = self._names.index(NO_DATA)
+        self._suspects: dict[int, list[Suspect]] = {}  # by the name that they came with
         self._kept = LEAD_ROWS + max(delays.on, delays.rename)
         self._recent = np.empty((0, len(model.sensors)), np.float32)
         self._age = 0
@@ -132,22 +134,21 @@ class Monitor:
         return state
 
     def _announce(self, change: Change) -> AlarmChange:
-        latest, no_data = self._latest, len(self._names) - 1
-        if self.alarm and change.event in ("cleared", "ended"):
-            standing, self.alarm = self.alarm, None
-            verdict = self._names[change.alarm.verdict(no_data)]
-            return replace(standing, event=change.event, time=latest.time, state=verdict)
-        delays = self._machine.delays
-        explained = delays.on if change.event == "raised" else delays.rename
-        rows = self._recent[-explained - LEAD_ROWS :]
-        blamed = 0 if change.name == no_data else self.top
-        self.alarm = AlarmChange(
+        latest, standing = self._latest, change.event in ("raised", "renamed")
+        name = change.name if standing else change.alarm.verdict(self._no_data)
+        if standing and name != self._no_data:
+            delays = self._machine.delays
+            count = delays.on if change.event == "raised" else delays.rename
+            rows = self._recent[-count - LEAD_ROWS :]
+            self._suspects[name] = rank_sensors(self.model, rows, len(rows) - count, self.top)
+        announced = AlarmChange(
             event=change.event,
             run=latest.run,
             time=latest.time,
             start=self.alarm.start if self.alarm else latest.time,
-            state=self._names[change.name],
-            sensors=rank_sensors(self.model, rows, len(rows) - explained, blamed),
-            missing=[self.model.sensors[i] for i in np.flatnonzero(np.isnan(rows[-1]))],
+            state=self._names[name],
+            sensors=self._suspects.get(name, []),
+            missing=[self.model.sensors[i] for i in np.flatnonzero(np.isnan(self._recent[-1]))],
         )
-        return self.alarm
+        self.alarm = announced if standing else None
+        return announced

@@ -187,6 +187,7 @@ def test_monitor_answers_before_its_input_ends_and_without_log_noise(table):
         ("fit test.csv --label label --window 500 --out new", "500"),
         ("fit test.csv --out test.csv", "input"),
         ("fit test.csv --out one.csv", "one.csv"),
+        ("fit test.csv --out one.csv/model", "one.csv"),
         ("fit test.csv --events one.csv --out one.csv", "input"),
         ("diagnose absent test.csv --out out.csv", "absent"),
         ("diagnose damaged test.csv --out out.csv", "damaged"),

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from conftest import ONSET, SENSORS, simulate
 
@@ -40,6 +41,15 @@ def test_the_planted_sensor_comes_first_with_its_direction_and_value(model, tabl
     np.testing.assert_allclose(leaks["value"], 12 - 6 * 0.5, atol=0.4)
     np.testing.assert_allclose(leaks["normal_value"], 12, atol=0.1)
     assert leaks["start"].astype(float).between(60 * ONSET, 60 * (ONSET + 12)).all()
+
+
+def test_after_two_faults_in_one_alarm_the_sensors_are_those_of_the_one_named(model, table):
+    leak = table[table["run"] == "3"].head(210)
+    noisy = table[table["run"].isin(["5", "6"]) & (table["label"] == "noisy")]
+    both = pd.concat([leak, noisy]).drop(columns=["run", "time"])
+    last = model.explain(both, top=1).iloc[-1]
+    assert (last["state"], last["sensor"]) == ("noisy", "level")
+    assert "leak" in last["names"]
 
 
 def test_shares_are_positive_ranked_and_sum_to_at_most_one(model, table):
@@ -90,6 +100,13 @@ def test_without_a_time_column_rows_are_counted_from_one(model, table):
     alarms = model.alarms(table[table["run"] == "3"].drop(columns=["run", "time"]))
     assert ONSET < alarms["start"].iloc[-1] < ONSET + 12
     assert alarms["end"].iloc[-1] == 240
+
+
+def test_a_date_in_its_own_column_is_part_of_an_alarms_time(model, table):
+    run = table[table["run"] == "3"]
+    clock = pd.Timestamp("2024-03-01 22:00") + pd.to_timedelta(run["time"], unit="s")
+    split = run.assign(date=clock.dt.strftime("%Y-%m-%d"), time=clock.dt.strftime("%H:%M:%S"))
+    assert model.alarms(split)["end"].iloc[-1] == "2024-03-02 01:59:00"
 
 
 def test_a_model_of_normal_data_explains_an_unknown_fault(table):

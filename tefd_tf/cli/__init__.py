@@ -16,6 +16,7 @@ from tefd_tf.cli.export import export
 from tefd_tf.cli.fit import fit
 from tefd_tf.cli.inspect import inspect
 from tefd_tf.cli.monitor import monitor
+from tefd_tf.cli.tune import tune
 from tefd_tf.errors import InputError
 
 app = typer.Typer(
@@ -44,7 +45,7 @@ def _register(command: Callable[..., None]) -> None:
     app.command()(guarded)
 
 
-for _command in (demo, inspect, fit, diagnose, evaluate, explain, monitor, export):
+for _command in (demo, inspect, fit, diagnose, evaluate, explain, monitor, tune, export):
     _register(_command)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -46,10 +47,12 @@ def fit(
     settings = Settings(network, window, false_alarm_rate, seed, steps=steps)
     refuse_overwriting(out, inputs_of(data, reading))
     check_target(out)
+    target = out.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    TemporaryFile(dir=target.parent).close()  # a folder that cannot be written must fail now
     say(f"Fitting {network} on {describe_device()}.")
     training = read_training(data, reading)
     note_all(training.notes)
-    target = out.resolve()
     model = fitting.fit(
         training, settings, checkpoint=target.with_name(f"{target.name}.checkpoint")
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import io
 import json
 import sys
 from collections.abc import Iterator
@@ -39,7 +40,7 @@ def monitor(
     live = Monitor(load(model), Delays(on_delay, off_delay, rename_delay), top, **reading.given())
     note(f"Monitoring. After a restart, send the header and the last {live.restart_rows} rows.")
     encoding = reading.encoding or live.model.schema.options.encoding or "utf-8-sig"
-    lines = (line.decode(encoding, errors="replace") for line in sys.stdin.buffer)
+    lines = io.TextIOWrapper(sys.stdin.buffer, encoding, errors="replace")
     for changes in _follow(live, lines):
         records = [{"event": "row", **asdict(row)} for row in live.states] if states else []
         for record in [*records, *map(asdict, changes)]:

@@ -15,7 +15,7 @@ from tefd_tf.data.runs import NORMAL, Runs
 from tefd_tf.delays import DEFAULT_DELAYS, Delays
 from tefd_tf.diagnosis import Diagnosis, state_names
 from tefd_tf.evaluation import Evaluation, right_states
-from tefd_tf.explain import explain_alarm
+from tefd_tf.explain import explain_alarm, explained_rows
 from tefd_tf.files import staged
 from tefd_tf.progress import bar
 from tefd_tf.report import timeline, trends, wording
@@ -26,10 +26,10 @@ if TYPE_CHECKING:
     from tefd_tf.model import FaultModel
 
 # These keep the file under 15 MB whatever the data. The page says what they left out.
-MAX_STRIPS = 1_000
+MAX_STRIPS = 500
 MAX_LISTED_ALARMS = 1_000
 MAX_PLOTTED_ALARMS = 100
-ROWS_BEFORE_ALARM, ROWS_AFTER_ALARM = 60, 140
+ROWS_BEFORE, ROWS_AFTER = 60, 140  # plotted around the first row that is explained
 
 
 def write_report(
@@ -126,7 +126,7 @@ def _alarms(
             image = None
             if index in plotted and suspects:
                 sensors = [model.sensors.index(suspect.sensor) for suspect in suspects]
-                image = _trend_image(plot, model, runs, alarm, sensors)
+                image = _trend_image(plot, model, runs, diagnosis, alarm, sensors)
             lasted = wording.duration(row["rows"] * (runs.period or 1), runs.period)
             entries.append(
                 dict(row, number=index + 1, run=run, lasted=lasted, suspects=suspects, image=image)
@@ -136,11 +136,17 @@ def _alarms(
 
 
 def _trend_image(
-    plot: trends.TrendPlot, model: FaultModel, runs: Runs, alarm: Alarm, sensors: list[int]
+    plot: trends.TrendPlot,
+    model: FaultModel,
+    runs: Runs,
+    diagnosis: Diagnosis,
+    alarm: Alarm,
+    sensors: list[int],
 ) -> str:
+    explained = explained_rows(diagnosis, alarm)[0]
     run_start, run_stop = run_around(runs, alarm.start)
-    first = max(run_start, alarm.start - ROWS_BEFORE_ALARM)
-    values = runs.values[first : min(run_stop, alarm.start + ROWS_AFTER_ALARM), sensors]
+    first = max(run_start, explained - ROWS_BEFORE)
+    values = runs.values[first : min(run_stop, explained + ROWS_AFTER), sensors]
     normal, spread = model.normal_value[sensors], model.normal_spread[sensors]
     return data_uri(plot.draw(values, normal, spread, alarm.start - first, alarm.end - first))
 
