@@ -3,6 +3,7 @@
 import csv
 import os
 from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -94,9 +95,18 @@ class Tables:
             own = {spelling[column]: column for column in columns if column in spelling}
             own_texts = [name for name, column in own.items() if column in texts]
             with _blaming(part.name):
-                for chunk in part.read(list(own) or part.columns[:1], own_texts):
+                for chunk in _one_ahead(part.read(list(own) or part.columns[:1], own_texts)):
                     if len(chunk):
                         yield index, chunk.rename(columns=own).reindex(columns=columns)
+
+
+def _one_ahead(chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """Parses the next chunk on other cores while the caller decodes this one."""
+    with ThreadPoolExecutor(1) as worker:
+        coming = worker.submit(next, chunks, None)
+        while (chunk := coming.result()) is not None:
+            coming = worker.submit(next, chunks, None)
+            yield chunk
 
 
 def _open(path: Path, options: ReadOptions, expected: Collection[str]) -> Table:
