@@ -17,7 +17,7 @@ class Delays:
     """
 
     on: int = 4
-    off: int = 10
+    off: int = 8
     rename: int = 4
 
     def __post_init__(self) -> None:

@@ -84,16 +84,16 @@ def test_a_refused_row_changes_nothing(model, table):
 
 
 def test_memory_stays_flat(model, table):
-    monitor, rows = Monitor(model), table.iloc[280:400].to_dict("records")
-    monitor.update(rows[0])
-    used = []
+    monitor, used = Monitor(model), []
+    replay(monitor, table.iloc[280:400])  # compiles
+    ours = [tracemalloc.Filter(True, "*/tefd_tf/*")]
     tracemalloc.start()
     try:
         for _ in range(3):
-            for row in rows:
-                monitor.update(row)
+            replay(monitor, table.iloc[280:400])
             gc.collect()
-            used.append(tracemalloc.get_traced_memory()[0])
+            used.append(sum(t.size for t in tracemalloc.take_snapshot().filter_traces(ours).traces))
     finally:
         tracemalloc.stop()
-    assert used[2] - used[1] < 24 * len(rows)  # less than one row of readings each
+    assert used[0] > 0
+    assert used[2] - used[1] < 120 * 24  # less than the readings of those rows would take
