@@ -143,14 +143,19 @@ class _Trial:
     threshold: float
 
 
-def tuned(candidates: Sequence[Learner], runs: Runs, seed: int) -> Diagnoser:
+def tuned(
+    candidates: Sequence[Learner],
+    runs: Runs,
+    seed: int,
+    spans: Sequence[int] = (1, 4, 16, 48, HISTORY),
+) -> Diagnoser:
     """The candidate, and span of smoothing, with the best headline score on a held-out fold.
 
     That fold also sets the threshold. The winner is then fitted to everything.
     """
     assert runs.labels is not None
-    normal = runs.values[runs.labels == NORMAL]
-    center, spread = normal.mean(axis=0, dtype=float), normal.std(axis=0, dtype=float) + 1e-9
+    normal = pd.DataFrame(runs.values[runs.labels == NORMAL], dtype=float)
+    center, spread = normal.mean().fillna(0).to_numpy(), normal.std().fillna(1).to_numpy() + 1e-9
 
     def scaled(other: Runs) -> Runs:
         return replace(other, values=(other.values - center) / spread)
@@ -165,7 +170,7 @@ def tuned(candidates: Sequence[Learner], runs: Runs, seed: int) -> Diagnoser:
     trials = []
     for learner in candidates:
         logits = learner(replace(scaled(runs), labels=hidden), seed)(check)
-        for span in (1, 4, 16, 48, HISTORY):
+        for span in spans:
             found = to_diagnosis(trailing_mean(logits, check, span), runs.classes)
             rates = metrics.diagnosis_rates(found.score, found.fault, check.labels, scored)
             threshold = metrics.threshold_at(found.score[scored & (check.labels == NORMAL)], 0.02)

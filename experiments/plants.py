@@ -1,12 +1,13 @@
 """The default network beside gradient boosting on two real plants, cross-validated."""
 
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 from sklearn.metrics import f1_score
 from sklearn.model_selection import StratifiedGroupKFold
 
-from experiments.peers import boosting
+from experiments.peers import boosting, tuned
 from experiments.protocol import run_command
 from tefd_tf.data.options import ReadOptions
 from tefd_tf.data.reading import read_training
@@ -30,22 +31,25 @@ def read_plants(lathe: Path | None, wells: Path | None) -> dict[str, Runs]:
 
 
 def cross_validate(runs: Runs, folds: int, seed: int, peer: bool = True) -> dict[str, np.ndarray]:
-    """Each row's state, by name, from each method when fitted without the row's group or run."""
+    """Each row's class by name, from each method when fitted without the row's group or run."""
     assert runs.labels is not None
     groups = np.arange(len(runs)) if runs.groups is None else runs.groups
     main_class = np.maximum.reduceat(runs.labels, runs.bounds[:-1])
     splitter = StratifiedGroupKFold(folds, shuffle=True, random_state=seed)
-    methods = ["stream_cnn", "gradient boosting"][: 1 + peer]
-    states = {name: np.empty(len(runs.values), object) for name in methods}
+    named: dict[str, np.ndarray] = defaultdict(lambda: np.empty(len(runs.values), object))
     for learned, held_out in splitter.split(groups, main_class, groups):
         train, test = runs.select(learned), runs.select(held_out)
         rows = runs.per_row(np.isin(np.arange(len(runs)), held_out))
-        diagnosis = fit(train, Settings(seed=seed)).diagnose_runs(test)
-        states["stream_cnn"][rows] = np.array(state_names(diagnosis.classes))[diagnosis.state]
+        found = {"stream_cnn": fit(train, Settings(seed=seed)).diagnose_runs(test)}
         if peer:
-            likeliest = boosting()(train, seed)(test).argmax(axis=1)
-            states["gradient boosting"][rows] = np.array(runs.classes)[likeliest]
-    return states
+            found["gradient boosting"] = tuned([boosting()], train, seed, spans=(1,))(test)
+        for method, diagnosis in found.items():
+            names = np.array(state_names(diagnosis.classes))
+            named[f"{method}, likeliest class"][rows] = names[
+                diagnosis.probabilities.argmax(axis=1)
+            ]
+            named[f"{method}, state at 2%"][rows] = names[diagnosis.state]
+    return named
 
 
 def f1_per_class(runs: Runs, states: np.ndarray) -> np.ndarray:
@@ -58,7 +62,7 @@ def f1_per_class(runs: Runs, states: np.ndarray) -> np.ndarray:
 def main(
     lathe: Path | None = None, wells: Path | None = None, folds: int = 5, seeds: int = 3
 ) -> None:
-    """Macro F1 of each row's state, by run on the lathe and by well on the wells."""
+    """Macro F1 of each row's class, by run on the lathe and by well on the wells."""
     for plant, runs in read_plants(lathe, wells).items():
         results = [cross_validate(runs, folds, seed) for seed in range(seeds)]
         for method in results[0]:

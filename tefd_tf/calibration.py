@@ -8,12 +8,12 @@ from tefd_tf.data.runs import NORMAL, UNLABELLED, Runs
 from tefd_tf.layers.decision import Decision, likeliest_fault, signals
 from tefd_tf.layers.misfit import Misfit
 from tefd_tf.statistics.thresholds import threshold_for
-from tefd_tf.training.episodes import Samples
 from tefd_tf.training.front import Prepared
 from tefd_tf.training.misfit import fit_misfit
 from tefd_tf.training.network import Trained
 from tefd_tf.validation import ClassValidation
 
+_GRACE_ROWS = 20  # an alarm that outlasts its fault by less is no false alarm
 _NOVELTY_SHARE = 0.05  # of the false alarms, for faults that no class accounts for
 
 
@@ -26,36 +26,30 @@ class Calibration:
 
 def calibrate(prepared: Prepared, trained: Trained, false_alarm_rate: float) -> Calibration:
     runs, classes, logits = prepared.runs, prepared.rows.classes, trained.logits
-    settled = _settled_normal(runs, trained.recorded, trained.history)
     events = np.bincount(runs.events()[2], minlength=classes)
-    layer, limits, novelty = fit_misfit(trained, settled, len(runs.sensors), events)
-    if (settled & trained.held_out).any():
-        settled &= trained.held_out
-    else:
-        settled = trained.held_out & (trained.recorded.labels == NORMAL)
+    normal = trained.recorded.labels == NORMAL
+    calm = _clear_of_faults(runs, trained.recorded.rows, normal, trained.history)
+    misfit, limits, novelty = fit_misfit(trained, calm, len(runs.sensors), events)
 
-    decision = Decision(classes, name="decision")
-    both = np.asarray(signals(logits[settled], novelty[settled]))
+    counted = _clear_of_faults(runs, trained.recorded.rows, normal & trained.held_out, _GRACE_ROWS)
+    both = np.asarray(signals(logits[counted], novelty[counted]))
     rates = [false_alarm_rate, false_alarm_rate * (_NOVELTY_SHARE if classes > 1 else 1)]
     anchor = np.array([threshold_for(each, rate) for each, rate in zip(both.T, rates, strict=True)])
+    decision = Decision(classes, name="decision")
     decision.assign(anchor=anchor, gain=1 / np.maximum(anchor - np.median(both, axis=0), 0.1))
     score = np.asarray(decision.score(logits, novelty))
-    threshold = max(threshold_for(np.sinh(score[settled]), false_alarm_rate), 0)
-    decision.assign(
-        threshold=np.arcsinh(threshold), limits=limits, fewest=_fewest_readings(prepared.runs)
-    )
-    passed_as = np.where(score > np.arcsinh(threshold), np.asarray(likeliest_fault(logits)), NORMAL)
-    return Calibration(layer, decision, passed_as[trained.held_out])
+    threshold = np.arcsinh(max(threshold_for(np.sinh(score[counted]), false_alarm_rate), 0))
+    decision.assign(threshold=threshold, limits=limits, fewest=_fewest_readings(runs))
+    passed_as = np.where(score > threshold, np.asarray(likeliest_fault(logits)), NORMAL)
+    return Calibration(misfit, decision, passed_as[trained.held_out])
 
 
-def _settled_normal(runs: Runs, samples: Samples, history: int) -> np.ndarray:
-    """`[samples]` bool: normal, and with no fault in their history if enough such rows exist."""
+def _clear_of_faults(runs: Runs, rows: np.ndarray, chosen: np.ndarray, reach: int) -> np.ndarray:
+    """`chosen`, a mask over `rows`, less those within `reach` after a fault, if enough remain."""
     assert runs.labels is not None
     faulty = np.r_[0, np.cumsum(runs.labels > NORMAL)]
-    reach = np.minimum(runs.ages()[samples.rows], history)
-    normal = samples.labels == NORMAL
-    settled = normal & (faulty[samples.rows] == faulty[samples.rows - reach])
-    return settled if settled.sum() >= 0.1 * normal.sum() else normal
+    clear = chosen & (faulty[rows] == faulty[rows - np.minimum(runs.ages()[rows], reach)])
+    return clear if clear.sum() >= 0.1 * chosen.sum() else chosen
 
 
 def _fewest_readings(runs: Runs) -> float:

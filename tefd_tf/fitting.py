@@ -1,5 +1,7 @@
 """From a user's data to a calibrated `FaultModel`."""
 
+import hashlib
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,11 +14,13 @@ from tefd_tf.data.runs import NORMAL, UNLABELLED, Runs
 from tefd_tf.data.schema import Schema
 from tefd_tf.data.windows import require_fit
 from tefd_tf.errors import InputError
-from tefd_tf.limits import MAX_SENSORS_TIMES_CLASSES
+from tefd_tf.limits import MAX_SENSORS_TIMES_CLASSES, MIN_NORMAL_ROWS
 from tefd_tf.model import FaultModel
 from tefd_tf.networks.assembly import assemble
 from tefd_tf.repeats import longest_repeats
 from tefd_tf.settings import DEFAULTS, Settings
+from tefd_tf.storage import FORMAT_VERSION
+from tefd_tf.training.checkpoints import resuming
 from tefd_tf.training.front import prepare
 from tefd_tf.training.network import train_network
 from tefd_tf.validation import fingerprint
@@ -44,10 +48,32 @@ def fit(
             data if isinstance(data, Reading) else read_training(data, options or ReadOptions())
         )
         runs, schema = reading.runs, reading.schema
+    if schema.options.label and runs.labels is not None and not runs.labels.any():
+        raise _one_class(runs.classes)
     runs = trainable(runs)
     settings = with_window(settings or Settings(), runs)
+    if problem := too_few_normal_rows(runs):
+        raise InputError(problem)
+    return fit_runs(runs, schema, settings, checkpoint)
+
+
+def fit_runs(
+    runs: Runs, schema: Schema, settings: Settings, checkpoint: Path | None = None
+) -> FaultModel:
+    """As `fit`, for data that is read already, however little of it there is."""
+    runs = trainable(runs)
+    settings = with_window(settings, runs)
     prepared = prepare(runs, settings)
-    trained = train_network(prepared, settings)
+    identity = hashlib.sha256(repr((settings, runs.sensors, FORMAT_VERSION)).encode())
+    for array in (
+        prepared.runs.values,
+        prepared.runs.bounds,
+        prepared.rows.labels,
+        prepared.folds.of_row,
+    ):
+        identity.update(np.ascontiguousarray(array))
+    with resuming(checkpoint, identity.hexdigest()):
+        trained = train_network(prepared, settings)
     calibration = calibrate(prepared, trained, settings.false_alarm_rate)
     parts = (trained.pooling, trained.classifier, calibration.misfit, calibration.decision)
     labels = trained.recorded.labels[trained.held_out]
@@ -71,13 +97,12 @@ def trainable(runs: Runs) -> Runs:
     """With labels, and only the classes that have rows. Raises if no model could come of it."""
     if runs.labels is None:
         return replace(runs, labels=np.zeros(len(runs.values), np.int32), classes=runs.classes[:1])
+    if len(runs.classes) == 1:  # no fault was named, and the labels only leave some rows out
+        return runs
     counts = np.bincount(runs.labels[runs.labels != UNLABELLED], minlength=len(runs.classes))
     present = [name for name, count in zip(runs.classes, counts, strict=True) if count]
     if len(present) < 2:
-        raise InputError(
-            f"Expected at least two classes, but the labels hold only one class or none: {present}. "
-            "To fit a detector to normal data alone, give no labels."
-        )
+        raise _one_class(present)
     if not counts[NORMAL]:
         raise InputError(
             f"No row has the normal class {runs.classes[NORMAL]!r}; the labels are {present}. "
@@ -90,6 +115,25 @@ def trainable(runs: Runs) -> Runs:
         )
     codes = np.append(np.cumsum(counts > 0) - 1, UNLABELLED).astype(np.int32)
     return replace(runs, labels=codes[runs.labels], classes=tuple(present))
+
+
+def _one_class(names: Sequence[str]) -> InputError:
+    return InputError(
+        f"Expected two classes or more, but the labels hold one class only: {list(names)}. "
+        "To fit a detector to normal data alone, give no labels."
+    )
+
+
+def too_few_normal_rows(runs: Runs) -> str | None:
+    """The complaint, if there are too few rows to say what normal is."""
+    assert runs.labels is not None
+    rows = np.count_nonzero((runs.labels == NORMAL) & ~np.isnan(runs.values).all(axis=1))
+    if rows >= MIN_NORMAL_ROWS:
+        return None
+    return (
+        f"Expected at least {MIN_NORMAL_ROWS} rows of normal operation "
+        f"(class {runs.classes[NORMAL]!r}), received {rows}."
+    )
 
 
 def with_window(settings: Settings, runs: Runs) -> Settings:

@@ -5,3 +5,4 @@ MAX_CLASSES = 200
 MAX_WINDOW = 2_048
 MAX_GRID_CELLS = 1_000_000_000  # grid steps x tags, when readings are put on a regular grid
 MAX_SENSORS_TIMES_CLASSES = 51_000  # fitting holds a sensors x sensors matrix per class and fold
+MIN_NORMAL_ROWS = 50

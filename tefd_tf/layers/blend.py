@@ -1,4 +1,4 @@
-"""Joins the two heads."""
+"""Joins the heads."""
 
 from typing import Any
 
@@ -8,14 +8,14 @@ from tefd_tf.layers.fitted import FittedLayer
 
 @keras.saving.register_keras_serializable(package="tefd_tf", name="Blend")
 class Blend(FittedLayer):
-    """A weighted sum of two heads' logits, `[..., members, classes]`, averaged over members."""
+    """A weighted sum of the heads' logits, each `[..., members, classes]`, averaged over members."""
 
-    def __init__(self, **kwargs: Any) -> None:
+    def __init__(self, heads: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.shares = self.hold(2, name="shares")
+        self.shares = self.hold(heads, name="shares")
 
-    def call(self, first: Tensor, second: Tensor) -> Tensor:
-        return ops.mean(self.shares[0] * first + self.shares[1] * second, axis=-2)
+    def call(self, heads: list[Tensor]) -> Tensor:
+        return ops.mean(sum(self.shares[i] * logits for i, logits in enumerate(heads)), axis=-2)
 
-    def compute_output_shape(self, first_shape: tuple, second_shape: tuple) -> tuple:
-        return (*first_shape[:-2], first_shape[-1])
+    def compute_output_shape(self, heads_shape: list[tuple]) -> tuple:
+        return (*heads_shape[0][:-2], heads_shape[0][-1])

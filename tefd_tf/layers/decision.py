@@ -28,7 +28,7 @@ class Decision(FittedLayer):
     """score = asinh(max((signals - anchor) * gain)); a row is abnormal if that passes `threshold`.
 
     An abnormal row takes the name of its likeliest fault if its `misfit` is within that fault's
-    limit, and is `unknown` if not. A row with fewer than `fewest` readings is `no_data`.
+    limit. It is `unknown` if not, or if only its novelty makes it abnormal. A row with fewer than `fewest` readings is `no_data`.
 
     Takes `logits` `[batch, time, classes]`, `novelty` and `misfit` `[batch, time]`, and `known`.
     Returns `probabilities` `[batch, time, classes]`, and `score`, `state` and `fault`
@@ -56,7 +56,8 @@ class Decision(FittedLayer):
             named = fault
             probabilities = ops.sigmoid(4 * (self.threshold - score))[..., None]
         else:
-            unlike = misfit > ops.take(self.limits, fault, axis=0)
+            unlikely = signals(logits, novelty)[..., 0] < ops.minimum(self.anchor[0], 0)
+            unlike = ops.logical_or(unlikely, misfit > ops.take(self.limits, fault, axis=0))
             named = ops.where(unlike, self.classes, fault)
             doubt = _DOUBT * ops.cast(ops.logical_and(abnormal, unlike), "float32")[..., None]
             even = ops.cast(ops.arange(self.classes) > 0, "float32") / (self.classes - 1)

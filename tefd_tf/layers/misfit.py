@@ -14,6 +14,16 @@ def size_of(errors: Any, xp: Any = ops) -> Any:
     return 0.25 * xp.log(xp.mean(xp.square(xp.square(errors)), axis=-1) + 1e-3)
 
 
+def novelty_of(errors: Any, averaging: Any, xp: Any = ops) -> Any:
+    """As `size_of`, over the two sets of features in the columns of `averaging`.
+
+    The first has the longer spans and sees fainter faults. It counts only as far as the second,
+    the last few rows, bears it out, so that an alarm ends soon after its cause does.
+    """
+    sizes = 0.25 * xp.log(xp.matmul(xp.square(xp.square(errors)), averaging) + 1e-3)
+    return xp.minimum(sizes[..., 0], sizes[..., 1] + 0.1)
+
+
 @keras.saving.register_keras_serializable(package="tefd_tf", name="Misfit")
 class Misfit(FittedLayer):
     """Sizes of errors against `fit_calm`'s normal, and against the named fault's `Profile`.
@@ -27,13 +37,14 @@ class Misfit(FittedLayer):
         self.classes = classes
         self.calm_center = self.hold(activity, name="calm_center")
         self.calm_gain = self.hold(activity, name="calm_gain")
+        self.averaging = self.hold(activity, 2, name="averaging")
         self.center = self.hold(classes, features, name="center")
         self.gain = self.hold(classes, features, name="gain")
         self.onto = self.hold(features, classes * PROFILE_RANK, name="onto")
         self.back = self.hold(classes * PROFILE_RANK, features, name="back")
 
     def call(self, activity: Tensor, trend: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:
-        novelty = size_of((activity - self.calm_center) * self.calm_gain)
+        novelty = novelty_of((activity - self.calm_center) * self.calm_gain, self.averaging)
         if self.classes == 1:
             return novelty, ops.zeros_like(novelty)
         fault = likeliest_fault(logits)

@@ -7,6 +7,8 @@ import numpy as np
 from tefd_tf.statistics.moments import inverse_root
 from tefd_tf.statistics.sparse import sparse_whitening
 
+_FEWEST_ROWS = 12  # with fewer, the rest are taken to be independent noise
+
 
 @dataclass(frozen=True, eq=False)
 class NormalModel:
@@ -45,6 +47,7 @@ def fit_normal(gram: np.ndarray, sensors: int) -> NormalModel:
     finds those ties in a few hundred rows, where a ridge penalty would blur them; and they are
     where a sticking valve shows.
     """
+    gram = gram + np.eye(len(gram)) * max(_FEWEST_ROWS - gram[-1, -1], 0)
     mean, scatter = _centered(gram)
     # An order that follows from the data, and not from the columns of the file.
     steps = _step_variance(scatter / gram[-1, -1], sensors)

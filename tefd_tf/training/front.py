@@ -11,7 +11,6 @@ from tefd_tf.backend import keras
 from tefd_tf.data.runs import NORMAL, UNLABELLED, Runs, ranges
 from tefd_tf.data.splits import FOLDS, Folds, assign_folds
 from tefd_tf.data.thinning import thin
-from tefd_tf.errors import InputError
 from tefd_tf.layers.standardize import standardize
 from tefd_tf.networks.front import build_front, part_of
 from tefd_tf.scoring import Arrays, Scorer
@@ -27,7 +26,6 @@ _MAX_LAGS = 4
 _WIDEST_STACK = 700  # wider plants get fewer lags, since the work grows with its cube
 _MOST_CELLS = 360_000_000  # of the front end's output, which is held in memory
 _SETTLING_ROWS = 16  # after a start or a fault, before the plant shows its normal dynamics
-_FEWEST_NORMAL_ROWS = 40
 _LEVEL_ROWS = 500  # per class and fold: plenty for a histogram of nine levels
 _OUTPUTS = ("scaled", "evidence", "residuals", "known", "views")
 
@@ -127,12 +125,6 @@ class _Fitter:
         usable[ranges(starts + settling.astype(int), stops)] = True
         usable &= (self.labels != UNLABELLED) & (self.runs.ages() >= self.lags)
         usable &= ~np.isnan(self.runs.values).all(axis=1)
-        normal = np.count_nonzero(usable & (self.labels == NORMAL))
-        if normal < _FEWEST_NORMAL_ROWS:
-            raise InputError(
-                f"Expected at least {_FEWEST_NORMAL_ROWS} rows of settled normal operation "
-                f"(class {self.runs.classes[NORMAL]!r}) to learn from, received {normal}."
-            )
         return usable
 
     def _estimate_missing(self) -> None:
@@ -173,7 +165,7 @@ class _Fitter:
         """Leaves out up to 2% of normal rows: a few jumps would hide every tight relation."""
         rows = np.flatnonzero(self.usable & (self.labels == NORMAL))
         kept = np.ones(len(rows), bool)
-        for _ in range(3):
+        for _ in range(3 if len(rows) else 0):
             whiten = fit_normal(self._gram(rows[kept]), self.sensors).whiten
             chunks = stacks(self.scaled, rows, self.lags)
             size = np.concatenate([np.square(stack @ whiten).sum(axis=1) for stack in chunks])

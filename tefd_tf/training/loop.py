@@ -5,11 +5,13 @@ enough that a return to Python after each step would cost as much as the step.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from tefd_tf import progress
 from tefd_tf.backend import Tensor, gpu_names, keras, on_tensorflow, ops
 from tefd_tf.data.pipeline import Batches
+from tefd_tf.training import checkpoints
 
 Loss = Callable[[Tensor, Tensor], Tensor]  # (targets, logits) to a loss per example
 
@@ -56,6 +58,10 @@ def train_in_stages(
 ) -> Iterator[int]:
     """As `train`, but yields the steps taken after each `stage`, with the model up to date."""
     optimizer.build(model.trainable_variables)
+    checkpoint, state = checkpoints.current.get(), [*model.variables, *optimizer.variables]
+    if done := checkpoint.restore(state) if checkpoint else 0:
+        batches = replace(batches, order=batches.order[done:])
+        yield done
     if on_tensorflow():
         run = _tensorflow_runner(model, batches, optimizer, loss, xla or bool(gpu_names()))
     else:
@@ -63,6 +69,8 @@ def train_in_stages(
     for start in range(0, len(batches), stage):
         stop = min(start + stage, len(batches))
         run(start, stop)
+        if checkpoint and stop < len(batches):
+            checkpoint.save_if_due(state, done + stop)
         yield stop - start
 
 

@@ -4,33 +4,39 @@ import numpy as np
 
 from tefd_tf.data.runs import NORMAL
 from tefd_tf.data.splits import FOLDS
-from tefd_tf.layers.misfit import Misfit, size_of
+from tefd_tf.layers.misfit import Misfit, novelty_of, size_of
+from tefd_tf.layers.residuals import KINDS
 from tefd_tf.layers.span_pooling import signature
 from tefd_tf.statistics.profiles import fit_calm, fit_profile
 from tefd_tf.training.episodes import Samples
 from tefd_tf.training.network import Trained
 
 _MOST_ROWS = 3_000  # per class and kind of sample
+_NOVELTY_SPANS = (49, 13)  # those under these many rows: as a rule up to 32, and up to 8
 _KNOWN_SHARE = 0.99  # of a fault's held-out rows that keep its name
 
 
 def fit_misfit(
-    trained: Trained, settled: np.ndarray, sensors: int, events: np.ndarray
+    trained: Trained, plainly_normal: np.ndarray, sensors: int, events: np.ndarray
 ) -> tuple[Misfit, np.ndarray, np.ndarray]:
     """The layer, each class's limit on `misfit`, and the held-out `novelty` of the recorded samples.
 
-    `settled` marks those of them that are plainly normal; `events` counts each class's.
+    `plainly_normal` is a mask over those; `events` counts each class's.
     """
     recorded = trained.recorded
     activity, classes = recorded.features["activity"], len(events)
-    calm = _sample(settled)
+    pooling = trained.pooling.get_layer("spans")
+    spans = np.repeat([*pooling.spans, *pooling.spread_spans], KINDS * sensors)
+    within = spans[:, None] < _NOVELTY_SPANS
+    averaging = (within / within.sum(axis=0)).astype(np.float32)
+    calm = _sample(plainly_normal)
     novelty = np.zeros(len(activity), np.float32)
     for fold in np.unique(recorded.folds):
         others = calm[recorded.folds[calm] != fold]
         center, gain = fit_calm(activity[others if len(others) else calm], sensors)
         rows = np.flatnonzero(recorded.folds == fold)
         for part in np.array_split(rows, len(rows) // 1024 + 1):
-            novelty[part] = size_of((activity[part] - center) * gain, np)
+            novelty[part] = novelty_of((activity[part] - center) * gain, averaging, np)
 
     profiles, limits = [], np.zeros(classes)
     for label in range(classes):
@@ -47,6 +53,7 @@ def fit_misfit(
     layer.assign(
         calm_center=center,
         calm_gain=gain,
+        averaging=averaging,
         center=[each.center for each in profiles],
         gain=[each.gain for each in profiles],
         onto=np.hstack([each.onto for each in profiles]),

@@ -31,17 +31,18 @@ def train_stream_cnn(
 ) -> tuple[keras.Model, np.ndarray]:
     """The network over pooled features, and its held-out logits for `recorded`."""
     recipe, classes = settings.recipe, prepared.rows.classes
-    widths = (spliced.features[name].shape[1] for name in ("activity", "trend"))
-    heads = build_heads(next(widths), next(widths), classes, FOLDS, recipe.widths, settings.seed)
+    activity, trend = (spliced.features[name].shape[1] for name in ("activity", "trend"))
+    sizes = activity, trend, len(prepared.runs.sensors), classes
+    heads = build_heads(*sizes, FOLDS, recipe.widths, settings.seed)
     batches = _batches(prepared, spliced, heads, settings)
     optimizer = loop.one_cycle(recipe.learning_rate, len(batches), weight_decay=0.05)
-    both = keras.Model(heads.input, ops.stack(heads.output, axis=1))
-    loop.train(both, batches, optimizer, _loss_of_members, xla=True)
+    stacked = keras.Model(heads.input, ops.stack(heads.output, axis=1))
+    loop.train(stacked, batches, optimizer, _loss_of_members, xla=True)
 
     events = np.bincount(prepared.runs.events()[2], minlength=classes)
-    by_class, by_sensor = _held_out(heads, recorded)
-    shares = _blend(by_class, by_sensor, recorded.labels, float(np.median(events[1:])))
-    return build_stream_cnn(heads, shares), shares[0] * by_class + shares[1] * by_sensor
+    logits = _held_out(heads, recorded)
+    shares = _blend(logits, recorded.labels, float(np.median(events[1:])))
+    return build_stream_cnn(heads, shares), np.tensordot(shares, logits, 1)
 
 
 def _batches(
@@ -92,27 +93,28 @@ def _held_out(heads: keras.Model, samples: Samples) -> np.ndarray:
     return np.concatenate(parts, axis=1)
 
 
-def _blend(
-    by_class: np.ndarray, by_sensor: np.ndarray, labels: np.ndarray, events: float
-) -> tuple[float, float]:
-    """The two heads' weights with the least held-out loss, each class counting alike.
+def _blend(logits: np.ndarray, labels: np.ndarray, events: float) -> np.ndarray:
+    """The heads' weights with the least held-out loss, each fault counting alike.
 
-    Held-out rows of the very event that it trained on flatter the sensor head, which can learn
-    that event by heart, so its share is capped while a fault has few `events`.
+    Held-out rows of the very event that they trained on flatter the heads that read sensors, which
+    can learn that event by heart, so their shares are capped while a fault has few `events`.
     """
-    every = slice(None, None, len(labels) // 20_000 + 1)
-    heads, labels = np.stack([by_class[every], by_sensor[every]]).astype(float), labels[every]
+    every = slice(None, None, len(labels) // 8_000 + 1)
+    heads, labels = logits[:, every].astype(float), labels[every]
     weights = 1 / np.bincount(labels)[labels]
     weights[labels == NORMAL] *= max(heads.shape[-1] / 2, 1)
     weights /= weights.sum()
 
+    def shares(choice: np.ndarray) -> np.ndarray:
+        sharpness, sensors, steps = choice
+        return sharpness * np.array([(1 - sensors) * (1 - steps), sensors * (1 - steps), steps])
+
     def loss(choice: np.ndarray) -> float:
-        sharpness, share = choice
-        logs = log_softmax(sharpness * ((1 - share) * heads[0] + share * heads[1]), axis=1)
+        logs = log_softmax(np.tensordot(shares(choice), heads, 1), axis=1)
         # Bounded, so that a few rows that no blend gets right do not decide.
         return -weights @ np.logaddexp(logs[np.arange(len(labels)), labels], -5)
 
     cap = events / (events + 3)
-    bounds = [(0.3, 2), (min(0.1, cap), cap)]
-    sharpness, share = minimize(loss, [1, cap / 2], bounds=bounds, options={"maxiter": 8}).x
-    return sharpness * (1 - share), sharpness * share
+    bounds = [(0.3, 2), (0.4 * cap, cap), (0, events / (events + 1))]
+    best = minimize(loss, [1, cap / 2, cap / 2], bounds=bounds, options={"maxiter": 15}).x
+    return shares(best).astype(np.float32)

@@ -1,0 +1,36 @@
+"""The default network's speed beside LightGBM's, in one run."""
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from benchmarks.peers import lightgbm
+from experiments.compare import Data
+from experiments.protocol import run_command
+from tefd_tf.datasets import load_braatz, load_rieth
+from tefd_tf.fitting import fit
+
+Result = TypeVar("Result")
+
+
+def timed(work: Callable[[], Result]) -> tuple[Result, float]:
+    start = time.perf_counter()
+    return work(), time.perf_counter() - start
+
+
+def main(data: Data = None) -> None:
+    """Times from readings to probabilities: features, calibration and tracing all count."""
+    train, test = load_rieth(data) if data else load_braatz()
+    model, our_fit = timed(lambda: fit(train))
+    first, again = (timed(lambda: model.diagnose_runs(test))[1] for _ in range(2))
+    peer, their_fit = timed(lambda: lightgbm()(train, 0))
+    theirs = timed(lambda: peer(test))[1]
+    print(f"fit: {our_fit:.1f} s, LightGBM {their_fit:.1f} s, {their_fit / our_fit:.1f}x")
+    rows = len(test.values)
+    for call, ours in {"first call": first, "later calls": again}.items():
+        speeds = f"{rows / ours:,.0f} rows/s, LightGBM {rows / theirs:,.0f}"
+        print(f"scoring, {call}: {speeds}, {theirs / ours:.1f}x")
+
+
+if __name__ == "__main__":
+    run_command(main)

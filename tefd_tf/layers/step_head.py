@@ -1,0 +1,37 @@
+"""A head that is blind to the levels of the readings."""
+
+from typing import Any
+
+from tefd_tf.backend import Tensor, keras, ops
+from tefd_tf.layers.fitted import unflatten
+from tefd_tf.layers.residuals import KINDS
+
+
+@keras.saving.register_keras_serializable(package="tefd_tf", name="StepHead")
+class StepHead(keras.layers.Layer):
+    """A linear map of the pooled steps alone: how fast each sensor drifts, and how much it shakes.
+
+    In a fleet whose units each run at their own levels, this is what carries over to a new one.
+
+    Takes `activity` `[..., activity]`; returns `[..., members, classes]`, the logits of several
+    independent members.
+    """
+
+    def __init__(
+        self, activity: int, sensors: int, classes: int, members: int, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.sensors, self.classes, self.members = sensors, classes, members
+        self.kernel = self.add_weight(
+            (activity // KINDS, members * classes), "zeros", name="kernel"
+        )
+        self.offset = self.add_weight((members, classes), "zeros", name="offset")
+
+    def call(self, activity: Tensor) -> Tensor:
+        stops = range(KINDS * self.sensors, activity.shape[-1] + 1, KINDS * self.sensors)
+        steps = ops.concatenate([activity[..., end - self.sensors : end] for end in stops], axis=-1)
+        logits = 0.2 * ops.matmul(steps, self.kernel)  # small, so that weight decay holds it back
+        return unflatten(logits, self.members, self.classes) + self.offset
+
+    def compute_output_shape(self, activity_shape: tuple) -> tuple:
+        return (*activity_shape[:-1], self.members, self.classes)
