@@ -19,7 +19,7 @@ def train_lg_cnn(rows: TrainingRows, settings: Settings) -> keras.Model:
         rows.classes,
         recipe.widths,
         dropout=0.3,
-        noise=0.3,
+        noise=0.1,
         seed=settings.seed,
     )
     batches = draw_batches(network, rows, settings, batch=32, cell_budget=6e7)

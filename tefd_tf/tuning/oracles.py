@@ -5,6 +5,7 @@ import json
 import math
 import sys
 import time
+import warnings
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 import keras_tuner
 import numpy as np
 from keras_tuner.src.engine.trial import Trial, TrialStatus
+from sklearn.exceptions import ConvergenceWarning
 
 from tefd_tf.data.runs import Runs
 from tefd_tf.errors import InputError
@@ -71,7 +73,9 @@ class Durable(keras_tuner.Oracle):
             return {"status": TrialStatus.RUNNING, "values": defaults}
         if time.monotonic() > self.deadline:
             return {"status": TrialStatus.STOPPED}
-        proposal = super().populate_space(trial_id)
+        # The Gaussian process warns whenever a few trials leave its length scale open.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            proposal = super().populate_space(trial_id)
         values = proposal.get("values")
         # Bayesian search may propose a point again; only Hyperband has a reason to.
         if values and "tuner/epochs" not in values and self._duplicate(values):
