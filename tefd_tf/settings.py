@@ -75,5 +75,5 @@ class Recipe:
 DEFAULTS: dict[Network, Recipe] = {
     "stream_cnn": Recipe(window=132, widths=(32, 8), learning_rate=5e-3),
     "attn_cnn": Recipe(window=12, widths=(3, 5, 10), learning_rate=1.5e-2),
-    "lg_cnn": Recipe(window=20, widths=(32, 64, 300), learning_rate=1e-3),
+    "lg_cnn": Recipe(window=20, widths=(32, 64, 300), learning_rate=3e-3),
 }
