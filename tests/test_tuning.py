@@ -83,14 +83,14 @@ def test_no_trial_but_the_defaults_starts_after_the_deadline(hypermodel, tried, 
     assert len(tried) == 1
 
 
-def test_a_failed_trial_is_listed_last_with_its_error(hypermodel, monkeypatch, tmp_path):
+def test_a_failed_trial_is_reported_and_listed_last(hypermodel, monkeypatch, tmp_path, capsys):
     outcomes = iter([0, 4, 2])
     monkeypatch.setattr(hypermodel, "validate", lambda _: {OBJECTIVE.name: 1 / next(outcomes)})
     oracle = opened(tmp_path, trials=3)
     run_trials(oracle, hypermodel, "worker")
     table = ranked_trials(oracle, hypermodel)
     assert table["trial"].tolist() == [2, 1, 0]
-    assert "ZeroDivisionError" in table["error"][2]
+    assert "Trial 0 failed: ZeroDivisionError" in capsys.readouterr().err
 
 
 def test_another_search_or_any_other_content_is_refused_and_left_alone(tmp_path):

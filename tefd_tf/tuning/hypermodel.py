@@ -1,6 +1,5 @@
 """The keras-tuner `HyperModel`: from hyperparameters to a diagnosis rate on validation rows."""
 
-import gc
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -99,7 +98,6 @@ class FaultHyperModel(keras_tuner.HyperModel):
         rates = metrics.diagnosis_rates(odds, fault, labels, held_out, settings.false_alarm_rate)
         if not rates:
             raise InputError("No fault has rows in the validation fold. Tuning needs more data.")
-        gc.collect()  # traced graphs are held in reference cycles
         return {
             OBJECTIVE.name: metrics.mean_rate(rates),
             "accuracy": float(np.mean((logits.argmax(axis=1) == labels)[held_out])),

@@ -9,7 +9,7 @@ from tefd_tf.tuning.hypermodel import OBJECTIVE, FaultHyperModel
 
 
 def ranked_trials(oracle: Any, hypermodel: FaultHyperModel) -> pd.DataFrame:
-    """A row per finished trial, the best first. Trial 0 is the defaults, and wins a tie."""
+    """A row per finished trial, best first and failed last. Trial 0 is the defaults."""
     rows = []
     for trial in (oracle.trials[key] for key in oracle.end_order):
         hp = trial.hyperparameters
@@ -19,7 +19,6 @@ def ranked_trials(oracle: Any, hypermodel: FaultHyperModel) -> pd.DataFrame:
             | {name: hp[name] for name in hypermodel.choices}
             | {"steps": hypermodel.settings_for(hp).steps}
             | {name: results.get(name) for name in ("accuracy", "seconds")}
-            | {"error": trial.message or None}
         )
     table = pd.DataFrame(rows).sort_values([OBJECTIVE.name, "trial"], ascending=[False, True])
     return table.dropna(axis=1, how="all").reset_index(drop=True)

@@ -1,6 +1,7 @@
 """A whole search: from a user's data to a ranked table and the best model."""
 
 import os
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,13 +17,15 @@ from tefd_tf.fitting import fit
 from tefd_tf.model import FaultModel
 from tefd_tf.settings import Settings
 from tefd_tf.storage import check_target
-from tefd_tf.tuning.chief import lead_local_workers, lead_remote_workers
+from tefd_tf.tuning.chief import serving
 from tefd_tf.tuning.hypermodel import OBJECTIVE, FaultHyperModel, tunable
 from tefd_tf.tuning.oracles import IDENTITY, Durable, identify, make_oracle
+from tefd_tf.tuning.processes import POLL_SECONDS, run_workers
 from tefd_tf.tuning.results import plot_trials, ranked_trials
-from tefd_tf.tuning.worker import chief, run_trials
+from tefd_tf.tuning.worker import chief
 
-_CLUSTER_VARIABLES = ("KERASTUNER_TUNER_ID", "KERASTUNER_ORACLE_IP", "KERASTUNER_ORACLE_PORT")
+_LOOPBACK = "127.0.0.1"
+_NAME, _HOST, _PORT = ("KERASTUNER_TUNER_ID", "KERASTUNER_ORACLE_IP", "KERASTUNER_ORACLE_PORT")
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,21 +77,22 @@ def tune(
     identity = identify(runs, settings, strategy)
     oracle = make_oracle(runs, settings, strategy, max_trials, identity)
     if role == "worker":
-        _work_for_chief(FaultHyperModel(runs, settings), oracle.get_space()[IDENTITY])
+        _work_for_chief(FaultHyperModel(runs, settings), workers, oracle.get_space()[IDENTITY])
         return None
     oracle.open(out, identity, max_minutes)
     check_target(out / "model")
     hypermodel = FaultHyperModel(runs, settings)
-    _search(oracle, hypermodel, role, min(workers, max_trials - len(oracle.end_order)))
+    _search(oracle, hypermodel, role, min(workers, max_trials))
 
     trials = ranked_trials(oracle, hypermodel)
     if OBJECTIVE.name not in trials:
-        raise InputError(f"Every trial failed, the first with {trials['error'][0]}.")
+        raise InputError("Every trial failed, for the reasons that its worker printed.")
     with staged(out / "trials.csv") as draft:
         trials.to_csv(draft, index=False)
     with staged(out / "trials.png") as draft:
         plot_trials(trials, list(hypermodel.choices)).savefig(draft, dpi=120)
-    best = hypermodel.settings_for(oracle.get_best_trials(1)[0].hyperparameters)
+    by_number = {int(key): trial for key, trial in oracle.trials.items()}
+    best = hypermodel.settings_for(by_number[trials["trial"][0]].hyperparameters)
     del hypermodel  # its rows are as large as those that the refit is about to make
     model = fit(data, best)
     model.save(out / "model")
@@ -97,34 +101,35 @@ def tune(
 
 def _role() -> str:
     """`alone`, or `chief` or `worker` in a search across machines."""
-    if "KERASTUNER_ORACLE_IP" not in os.environ:
+    if _HOST not in os.environ:
         return "alone"
-    if missing := [name for name in _CLUSTER_VARIABLES if name not in os.environ]:
-        raise InputError(f"KERASTUNER_ORACLE_IP is set, so {' and '.join(missing)} must be too.")
-    return "chief" if "chief" in os.environ["KERASTUNER_TUNER_ID"] else "worker"
+    if missing := [name for name in (_NAME, _PORT) if name not in os.environ]:
+        raise InputError(f"{_HOST} is set, so {' and '.join(missing)} must be too.")
+    return "chief" if "chief" in os.environ[_NAME] else "worker"
 
 
 def _search(oracle: Durable, hypermodel: FaultHyperModel, role: str, workers: int) -> None:
     with progress.bar("Trials", oracle.max_trials) as advance:
-        shown = 0
+        done = 0
 
-        def show_progress() -> None:
-            nonlocal shown
-            before, shown = shown, len(oracle.end_order)
-            advance(shown - before)
+        def finished() -> bool:
+            nonlocal done
+            before, done = done, len(oracle.end_order)
+            advance(done - before)
+            return done >= max(oracle.max_trials, len(oracle.trials))
 
-        show_progress()
-        if role == "chief":
-            lead_remote_workers(oracle, show_progress)
-        elif workers > 1:
-            lead_local_workers(oracle, hypermodel, workers, show_progress)
-        else:
-            run_trials(oracle, hypermodel, "worker0", show_progress)
-        show_progress()
+        if role == "alone":
+            with serving(oracle, _LOOPBACK, "0") as (_, port):
+                run_workers(hypermodel, workers, _LOOPBACK, port, finished=finished)
+        elif not finished():
+            with serving(oracle, os.environ[_HOST], os.environ[_PORT]) as (servicer, _):
+                # Until each worker has been told to stop, or it would wait for the chief.
+                while not servicer.stop_triggered or oracle.tuner_ids:
+                    time.sleep(POLL_SECONDS)
+                    finished()
 
 
-def _work_for_chief(hypermodel: FaultHyperModel, identity: str) -> None:
-    oracle = chief()
-    if oracle.get_space()[IDENTITY] != identity:
+def _work_for_chief(hypermodel: FaultHyperModel, workers: int, identity: str) -> None:
+    if chief().get_space()[IDENTITY] != identity:
         raise InputError("The chief's search has other data or settings than this worker's.")
-    run_trials(oracle, hypermodel, oracle.tuner_id)
+    run_workers(hypermodel, workers, os.environ[_HOST], os.environ[_PORT], os.environ[_NAME])

@@ -1,42 +1,43 @@
-"""Runs the trials that an oracle hands out, in this process or in one that a chief started."""
+"""A worker process: it runs the trials that the chief hands out."""
 
 import os
 import pickle
 import sys
 import threading
 import time
-from collections.abc import Callable
 from typing import Any
 
-from tefd_tf.errors import InputError
 from tefd_tf.tuning.hypermodel import FaultHyperModel
 
 # isort: split
 from keras_tuner.src.distribute.oracle_client import OracleClient
 from keras_tuner.src.engine.trial import TrialStatus
 
+# TensorFlow never frees what it has compiled, about 50 MB a trial, so workers are short-lived.
+_TRIALS_PER_PROCESS = 6
+REPLACE_ME = 75  # the exit status that asks for a new process
+
 
 def run_trials(
-    oracle: Any,
-    hypermodel: FaultHyperModel,
-    name: str,
-    after_each: Callable[[], None] = lambda: None,
-) -> None:
-    while (trial := oracle.create_trial(name)).status != TrialStatus.STOPPED:
-        if trial.status == TrialStatus.IDLE:
+    oracle: Any, hypermodel: FaultHyperModel, name: str, most: int = sys.maxsize
+) -> bool:
+    """True if the search ended, False if `most` trials came first."""
+    for _ in range(most):
+        while (trial := oracle.create_trial(name)).status == TrialStatus.IDLE:
             time.sleep(1)
-            continue
+        if trial.status == TrialStatus.STOPPED:
+            return True
         try:
             results = hypermodel.validate(hypermodel.settings_for(trial.hyperparameters))
-        except InputError:
-            raise
         except Exception as error:  # such as a network too large for the memory: try the next
-            trial.status, trial.message = TrialStatus.FAILED, repr(error)
+            trial.status = TrialStatus.FAILED
+            # Not in the trial's message, which keras-tuner's protocol does not carry.
+            print(f"Trial {int(trial.trial_id)} failed: {error!r}", file=sys.stderr)
         else:
             oracle.update_trial(trial.trial_id, results)
             trial.status = TrialStatus.COMPLETED
         oracle.end_trial(trial)
-        after_each()
+    return False
 
 
 def chief() -> OracleClient:
@@ -44,8 +45,8 @@ def chief() -> OracleClient:
     return OracleClient(oracle=None)
 
 
-def serve_parent() -> None:
-    """A local worker. Its parent sends the hypermodel down stdin, and holds that open."""
+def main() -> None:
+    """The parent sends the hypermodel down stdin, and holds that open."""
     hypermodel = pickle.load(sys.stdin.buffer)
 
     def leave_with_parent() -> None:
@@ -56,4 +57,5 @@ def serve_parent() -> None:
 
     threading.Thread(target=leave_with_parent, daemon=True).start()
     oracle = chief()
-    run_trials(oracle, hypermodel, oracle.tuner_id)
+    ended = run_trials(oracle, hypermodel, oracle.tuner_id, _TRIALS_PER_PROCESS)
+    sys.exit(0 if ended else REPLACE_ME)
