@@ -73,6 +73,8 @@ class Scorer:
         """
         kept = np.arange(bounds[-1]) if keep is None else keep
         results: Arrays = {} if into is None else into
+        if not len(kept):
+            return results
 
         def score(batch: tuple[np.ndarray, int, int]) -> int:
             pieces, size, length = batch
@@ -104,15 +106,13 @@ class Scorer:
 
 def _pieces(bounds: np.ndarray, keep: np.ndarray, lead: int) -> np.ndarray:
     """`[pieces, 3]`: where each one's history begins, and where its outputs start and stop."""
-    step = max(_BATCH_ROWS - lead, 3 * lead)
-    counts = -(-np.diff(bounds) // step)
-    firsts = np.repeat(bounds[:-1], counts)
-    starts = firsts + ranges(np.zeros_like(counts), counts) * step
-    stops = np.minimum(starts + step, np.repeat(bounds[1:], counts))
-    low, high = np.searchsorted(keep, [starts, stops])
-    wanted = high > low
-    starts, stops = keep[low[wanted]], keep[high[wanted] - 1] + 1
-    return np.c_[np.maximum(starts - lead, firsts[wanted]), starts, stops]
+    run = np.searchsorted(bounds, keep, side="right") - 1
+    fresh = np.r_[True, (np.diff(run) > 0) | (np.diff(keep) > lead + 32)]
+    since_fresh = keep - np.maximum.accumulate(keep * fresh)
+    part = since_fresh // max(_BATCH_ROWS - lead, 3 * lead)
+    firsts = np.flatnonzero(fresh | (np.diff(part, prepend=0) != 0))
+    starts, stops = keep[firsts], keep[np.r_[firsts[1:], len(keep)] - 1] + 1
+    return np.c_[np.maximum(starts - lead, bounds[run[firsts]]), starts, stops]
 
 
 def _batches(pieces: np.ndarray) -> Iterator[tuple[np.ndarray, int, int]]:

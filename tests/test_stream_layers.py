@@ -27,11 +27,13 @@ def test_trailing_sums_match_pandas(rows):
 def test_lag_stack_gives_the_gaussian_conditional_mean():
     layer = LagStack(sensors=3, lags=1)
     root = (np.eye(7, 6) + 0.3 * rng.normal(size=(7, 6))).astype(np.float32)
-    layer.assign(root=root)
+    layer.assign_root(root)
     rows = np.float32([[[1, 2, 3], [4, np.nan, 6], [np.nan, 8, 9]]])
-    stack, seen = layer(rows)
+    stack, seen, lost = layer(rows)
     assert np.array(stack)[0, 0].tolist() == [1, 2, 3, 1, 2, 3, 1]
     assert np.array(seen)[0, 2].tolist() == [0, 1, 1]
+
+    assert np.array(lost)[0, 0].tolist() == [0, 0, 0] and lost[0, 2, 0] > 0.999
 
     given = np.r_[rows[0, 2], rows[0, 1], 1]
     free, precision = np.isnan(given), root @ root.T

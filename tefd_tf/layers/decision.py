@@ -13,7 +13,9 @@ def likeliest_fault(logits: Tensor) -> Tensor:
     """Its class index. With no fault classes this is 1, which is then the code of `unknown`."""
     if logits.shape[-1] == 1:
         return ops.ones_like(logits[..., 0], dtype="int32")
-    return ops.cast(ops.argmax(logits[..., 1:], axis=-1), "int32") + 1
+    # Not ops.argmax, which on a CPU reads the floats' bits in a way that ONNX cannot express.
+    faults, codes = logits[..., 1:], ops.arange(1, logits.shape[-1], dtype="int32")
+    return ops.max(ops.cast(faults >= ops.max(faults, -1, keepdims=True), "int32") * codes, axis=-1)
 
 
 def signals(logits: Tensor, novelty: Tensor) -> Tensor:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from tefd_tf.backend import Tensor, keras, ops
 from tefd_tf.layers.fitted import FittedLayer, project, widen
 
@@ -16,9 +18,11 @@ class LagStack(FittedLayer):
     becomes its expected value given the others and looks as little like a fault as it can.
     Rows before the first repeat it.
 
-    Takes `[batch, time, sensors]` with NaN where missing. Returns the stack,
-    `[batch, time, (lags + 1) * sensors + 1]` in the dtype of `widen`, and `seen`,
-    `[batch, time, sensors]`, 1 where the row had a reading and 0 where not.
+    Takes `[batch, time, sensors]` with NaN where missing. Returns, all `[batch, time, ...]`:
+        stack `[(lags + 1) * sensors + 1]`, in the dtype of `widen`.
+        seen `[sensors]`: 1 where the row had a reading, and 0 where not.
+        lost `[sensors]`: the share of each sensor's own error that the estimates have absorbed,
+            which is the sum of its squared partial correlations with them.
     """
 
     def __init__(self, sensors: int, lags: int, **kwargs: Any) -> None:
@@ -26,20 +30,25 @@ class LagStack(FittedLayer):
         self.lags = lags
         self.width = (lags + 1) * sensors + 1
         self.root = self.hold(self.width, self.width - 1, name="root")
+        self.absorbs = self.hold(self.width, sensors, name="absorbs")
 
-    def call(self, scaled: Tensor) -> tuple[Tensor, Tensor]:
+    def assign_root(self, root: np.ndarray) -> None:
+        unit = root / np.linalg.norm(root, axis=1, keepdims=True).clip(1e-30)
+        self.assign(root=root, absorbs=(unit @ unit[: self.absorbs.shape[1]].T) ** 2)
+
+    def call(self, scaled: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         missing = ops.isnan(scaled)
         padded = ops.concatenate([scaled[:, :1]] * self.lags + [scaled], axis=1)
         rows = [scaled] + [padded[:, self.lags - k : -k] for k in range(1, self.lags + 1)]
         one = ops.ones_like(scaled[..., :1])
-        stack = ops.cond(
+        stack, lost = ops.cond(
             ops.any(missing),
             lambda: self._estimate(rows, one),
-            lambda: widen(ops.concatenate([*rows, one], axis=-1)),
+            lambda: (widen(ops.concatenate([*rows, one], axis=-1)), ops.zeros_like(scaled)),
         )
-        return stack, 1 - ops.cast(missing, "float32")
+        return stack, 1 - ops.cast(missing, "float32"), lost
 
-    def _estimate(self, rows: list[Tensor], one: Tensor) -> Tensor:
+    def _estimate(self, rows: list[Tensor], one: Tensor) -> tuple[Tensor, Tensor]:
         latest = ops.zeros_like(rows[0])
         for row in reversed(rows):
             latest = ops.where(ops.isnan(row), latest, row)
@@ -64,7 +73,8 @@ class LagStack(FittedLayer):
             return stack + step * direction, error + step * change, direction, gain
 
         state = (start, project(start, root), ops.zeros_like(start), widen(one))
-        return ops.fori_loop(0, _ITERATIONS, improve, state)[0]
+        lost = ops.minimum(ops.matmul(ops.cast(free, "float32"), self.absorbs), 1.0)
+        return ops.fori_loop(0, _ITERATIONS, improve, state)[0], lost
 
     def compute_output_shape(self, scaled_shape: tuple) -> tuple:
-        return (*scaled_shape[:2], self.width), scaled_shape
+        return (*scaled_shape[:2], self.width), scaled_shape, scaled_shape

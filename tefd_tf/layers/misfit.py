@@ -5,7 +5,8 @@ from typing import Any
 from tefd_tf.backend import Tensor, keras, ops
 from tefd_tf.layers.decision import likeliest_fault
 from tefd_tf.layers.fitted import FittedLayer, unflatten
-from tefd_tf.layers.span_pooling import signature
+from tefd_tf.layers.residuals import KINDS
+from tefd_tf.layers.span_pooling import signature, step_spreads
 from tefd_tf.statistics.profiles import PROFILE_RANK
 
 
@@ -24,17 +25,28 @@ def novelty_of(errors: Any, averaging: Any, xp: Any = ops) -> Any:
     return xp.minimum(sizes[..., 0], sizes[..., 1] + 0.1)
 
 
+def is_quiet(activity: Any, sensors: int, xp: Any = ops) -> Any:
+    """At most one reading is beyond about 4 sigmas. In an upset, valves stop at their ends too."""
+    return xp.sum(xp.where(xp.abs(activity[..., :sensors]) > 1.5, 1.0, 0.0), axis=-1) < 2
+
+
 @keras.saving.register_keras_serializable(package="tefd_tf", name="Misfit")
 class Misfit(FittedLayer):
     """Sizes of errors against `fit_calm`'s normal, and against the named fault's `Profile`.
 
     Takes `SpanPooling`'s `activity` and `trend`, and `logits` `[batch, time, classes]`.
-    Returns `novelty` and `misfit`, each `[batch, time]`.
+    Returns `novelty` and `misfit`, each `[batch, time]`. `misfit` is beyond any limit where a
+    reading stands still that moves in normal operation and in that fault, in a quiet plant.
     """
 
-    def __init__(self, activity: int, features: int, classes: int, **kwargs: Any) -> None:
+    def __init__(
+        self, activity: int, features: int, sensors: int, classes: int, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
-        self.classes = classes
+        self.sensors, self.classes = sensors, classes
+        self.floors = self.hold(
+            classes, activity // (KINDS * sensors) // 2 * sensors, name="floors"
+        )
         self.calm_center = self.hold(activity, name="calm_center")
         self.calm_gain = self.hold(activity, name="calm_gain")
         self.averaging = self.hold(activity, 2, name="averaging")
@@ -53,7 +65,11 @@ class Misfit(FittedLayer):
         along = unflatten(ops.matmul(centered, self.onto), self.classes, PROFILE_RANK)
         along = along * ops.one_hot(fault, self.classes)[..., None]
         usual = ops.matmul(ops.reshape(along, (*ops.shape(fault), self.back.shape[0])), self.back)
-        return novelty, size_of(centered * ops.take(self.gain, fault, axis=0) - usual)
+        misfit = size_of(centered * ops.take(self.gain, fault, axis=0) - usual)
+        # A dead transmitter breaks the same relations as some faults do, and is none of them.
+        stuck = step_spreads(activity, self.sensors) < ops.take(self.floors, fault, axis=0)
+        dead = ops.logical_and(ops.any(stuck, axis=-1), is_quiet(activity, self.sensors))
+        return novelty, ops.where(dead, 100.0, misfit)
 
     def compute_output_shape(
         self, activity_shape: tuple, trend_shape: tuple, logits_shape: tuple

@@ -12,14 +12,14 @@ KINDS = 3
 class Residuals(FittedLayer):
     """Prediction errors of a vector autoregression of normal operation.
 
-    Takes `LagStack`'s `stack` and `seen`. Returns, all `[batch, time, ...]`:
+    Takes `LagStack`'s `stack`, `seen` and `lost`. Returns, all `[batch, time, ...]`:
         scaled `[sensors]`: the readings, with the missing ones estimated.
         own `[sensors]`: each sensor's error given the others' errors, in standard deviations.
         white `[sensors]`: the errors made independent.
         residuals `[KINDS * sensors]`: compressed, `scaled`, `own`, and each reading's step from the
             last in units of its usual step. Steps carry over to a unit that runs at other levels.
-        known `[KINDS * sensors]`: 1 where a residual rests on a reading, else 0. A run's first `lags`
-            rows have no prediction, so their errors are zero and not known.
+        known `[KINDS * sensors]`: from 0 to 1, how far a residual rests on readings. A run's
+            first `lags` rows have no prediction, so their errors are zero and not known.
     """
 
     def __init__(self, sensors: int, lags: int, **kwargs: Any) -> None:
@@ -30,7 +30,7 @@ class Residuals(FittedLayer):
         self.to_own = self.hold(sensors, sensors, name="to_own")
         self.step_gain = self.hold(sensors, name="step_gain")
 
-    def call(self, stack: Tensor, seen: Tensor) -> dict[str, Tensor]:
+    def call(self, stack: Tensor, seen: Tensor, lost: Tensor) -> dict[str, Tensor]:
         position = ops.cumsum(ops.ones_like(seen[..., :1]), axis=1)
         predicted = ops.cast(position > self.lags, "float32")
         white = ops.cast(project(stack, self.whiten), "float32") * predicted
@@ -43,10 +43,14 @@ class Residuals(FittedLayer):
             "own": own,
             "white": white,
             "residuals": compress(ops.concatenate([scaled, own, step], axis=-1), 2),
-            "known": ops.concatenate([seen, seen * predicted, seen * predicted], axis=-1),
+            "known": ops.concatenate(
+                [seen, seen * predicted * (1 - lost), seen * predicted], axis=-1
+            ),
         }
 
-    def compute_output_shape(self, stack_shape: tuple, seen_shape: tuple) -> dict[str, tuple]:
+    def compute_output_shape(
+        self, stack_shape: tuple, seen_shape: tuple, lost_shape: tuple
+    ) -> dict[str, tuple]:
         kinds = (*seen_shape[:2], KINDS * self.sensors)
         single = dict.fromkeys(("scaled", "own", "white"), seen_shape)
         return {**single, "residuals": kinds, "known": kinds}

@@ -5,6 +5,7 @@ from typing import Any
 from tefd_tf.backend import Tensor, keras, ops
 from tefd_tf.layers.class_evidence import VIEWS
 from tefd_tf.layers.fitted import compress
+from tefd_tf.layers.residuals import KINDS
 
 
 def spans_up_to(longest: int) -> tuple[int, ...]:
@@ -39,9 +40,22 @@ def signature(activity: Any, trend: Any, classes: int, xp: Any = ops) -> Any:
     spans = trend.shape[-1] // views
     residuals = activity.shape[-1] // (spans + max(spans - 1, 1))
     span = min(2, spans - 1)
-    spread = spans + max(span - 1, 0)
-    spreads = activity[..., spread * residuals : (spread + 1) * residuals]
+    block = spans + max(span - 1, 0)
+    spreads = activity[..., block * residuals : (block + 1) * residuals]
     return xp.concatenate([spreads, trend[..., span * views : (span + 1) * views]], axis=-1)
+
+
+def step_spreads(activity: Any, sensors: int, xp: Any = ops) -> Any:
+    """The spreads of the readings' steps, span after span."""
+    block = KINDS * sensors
+    ends = range(block, activity.shape[-1] + 1, block)
+    spreads = [activity[..., end - sensors : end] for end in ends[-(len(ends) // 2) :]]
+    return xp.concatenate(spreads, axis=-1)
+
+
+def spread(squares: Any, rows: Any, xp: Any = ops) -> Any:
+    """From a sum of `squares` over so many `rows`: zero if their mean is 1, and bounded below."""
+    return 2 * xp.log((squares + 1) / (rows + 1) + 0.01)
 
 
 @keras.saving.register_keras_serializable(package="tefd_tf", name="SpanPooling")
@@ -69,9 +83,9 @@ class SpanPooling(keras.layers.Layer):
             return [compress(total * (0.5 * ops.rsqrt(rows[span]))) for span, total in sums]
 
         # An estimated reading has no scatter of its own, and must not look like a frozen sensor.
-        squares = residuals * residuals * known + (1 - known)
+        squares = residuals * residuals + (1 - known)
         sums = zip(self.spread_spans, trailing_sums(squares, self.spread_spans), strict=True)
-        spreads = [2 * ops.log((total + 1) / (rows[span] + 1) + 0.01) for span, total in sums]
+        spreads = [spread(total, rows[span]) for span, total in sums]
         age = ops.log(rows[self.spans[-1]]) * 0.5 - 2
         return {
             "activity": ops.concatenate(shifts(residuals) + spreads, axis=-1),

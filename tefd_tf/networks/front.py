@@ -13,8 +13,8 @@ def build_front(sensors: int, classes: int, lags: int, rank: int) -> keras.Model
     """From `rows` in plant units to a dict of what each row, with `lags` before it, shows."""
     rows = keras.Input((None, sensors), name="rows")
     scaled = Standardize(sensors, name="standardize")(rows)
-    stack, seen = LagStack(sensors, lags, name="lag_stack")(scaled)
-    errors = Residuals(sensors, lags, name="residuals")(stack, seen)
+    stack, seen, lost = LagStack(sensors, lags, name="lag_stack")(scaled)
+    errors = Residuals(sensors, lags, name="residuals")(stack, seen, lost)
     levels = LevelEvidence(sensors, classes, name="levels")(errors["residuals"], errors["known"])
     evidence = ClassEvidence(sensors, lags, classes, rank, name="classes")
     outputs = {**errors, **evidence(stack, errors["white"], errors["known"], levels)}

@@ -27,6 +27,7 @@ _WIDEST_STACK = 700  # wider plants get fewer lags, since the work grows with it
 _MOST_CELLS = 360_000_000  # of the front end's output, which is held in memory
 _SETTLING_ROWS = 16  # after a start or a fault, before the plant shows its normal dynamics
 _LEVEL_ROWS = 500  # per class and fold: plenty for a histogram of nine levels
+_BLANKED_EVERY, _BLANK_SHARE = 7, 0.06  # one stretch in so many loses this share of its cells
 _OUTPUTS = ("scaled", "evidence", "residuals", "known", "views")
 
 
@@ -97,6 +98,7 @@ class _Fitter:
     def fit(self) -> Arrays:
         """Leaves the statistics of all folds in the front end; returns out-of-fold outputs."""
         outputs: Arrays = {}
+        spoiled = self._rows_to_blank()
         with progress.bar("Modelling each class", FOLDS + 2) as advance:
             self._estimate_missing()
             grams, weights = self._moments()
@@ -108,7 +110,8 @@ class _Fitter:
                 if len(held_out):
                     others = [other for other in range(FOLDS) if other != fold]
                     self._assign(sum(grams[i] for i in others), weights, levels[others].sum(axis=0))
-                    self._score(held_out, into=outputs)
+                    self._score(held_out[~spoiled[held_out]], into=outputs)
+                    self._score_with_blanks(held_out[spoiled[held_out]], into=outputs)
                 advance(1)
             self._assign(grams.sum(axis=0), weights, levels.sum(axis=0))
             advance(1)
@@ -116,6 +119,23 @@ class _Fitter:
 
     def _score(self, rows: np.ndarray, into: Arrays | None = None) -> Arrays:
         return self.scorer.over(self.runs.values.__getitem__, self.runs.bounds, rows, into)
+
+    def _rows_to_blank(self) -> np.ndarray:
+        """`[rows]` bool: some stretches of each class, so that the heads learn to bear blanks."""
+        rows, chosen = np.argsort(self.labels, kind="stable"), np.zeros(len(self.labels), bool)
+        length = int(np.clip(len(rows) // len(self.runs.classes) // 40, 16, 200))
+        chosen[rows] = np.arange(len(rows)) // length % _BLANKED_EVERY == _BLANKED_EVERY - 1
+        return chosen & (np.isnan(self.runs.values).mean() < _BLANK_SHARE / 2)
+
+    def _score_with_blanks(self, rows: np.ndarray, into: Arrays) -> None:
+        # The pattern goes by sensor name, so that column order does not change the model.
+        pattern = np.random.default_rng(0).random((4093, self.sensors)) < _BLANK_SHARE
+        pattern = pattern[:, np.argsort(np.argsort(self.runs.sensors))]
+
+        def take(at: np.ndarray) -> np.ndarray:
+            return np.where(pattern[at % len(pattern)], np.nan, self.runs.values[at])
+
+        self.scorer.over(take, self.runs.bounds, rows, into)
 
     def _settled_rows(self) -> np.ndarray:
         """`[rows]` bool: labelled rows with data, and with lags that belong with them."""
@@ -187,7 +207,7 @@ class _Fitter:
 
     def _assign_normal(self, grams: np.ndarray, weights: np.ndarray) -> None:
         self.normal = fit_normal(np.tensordot(weights, grams, 1), self.sensors)
-        self.front.get_layer("lag_stack").assign(root=self.normal.stack_root())
+        self.front.get_layer("lag_stack").assign_root(self.normal.stack_root())
         residuals = self.front.get_layer("residuals")
         residuals.assign(whiten=self.normal.whiten, to_own=self.normal.to_own())
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from tefd_tf.data.runs import NORMAL
 from tefd_tf.data.splits import FOLDS
-from tefd_tf.layers.misfit import Misfit, novelty_of, size_of
+from tefd_tf.layers.misfit import Misfit, is_quiet, novelty_of, size_of
 from tefd_tf.layers.residuals import KINDS
-from tefd_tf.layers.span_pooling import signature
+from tefd_tf.layers.span_pooling import signature, spread, step_spreads
 from tefd_tf.statistics.profiles import fit_calm, fit_profile
 from tefd_tf.training.episodes import Samples
 from tefd_tf.training.network import Trained
@@ -48,18 +48,29 @@ def fit_misfit(
             # Another event may differ from the few that were seen by more than they do themselves.
             limits[label] = _held_out_limit(features, folds) + 0.1 + 0.4 / events[label]
 
-    layer = Misfit(activity.shape[1], len(profiles[0].center), classes, name="misfit")
+    layer = Misfit(activity.shape[1], len(profiles[0].center), sensors, classes, name="misfit")
     center, gain = fit_calm(activity[calm], sensors)
     layer.assign(
         calm_center=center,
         calm_gain=gain,
         averaging=averaging,
+        floors=_floors(recorded, pooling.spread_spans, sensors, classes),
         center=[each.center for each in profiles],
         gain=[each.gain for each in profiles],
         onto=np.hstack([each.onto for each in profiles]),
         back=np.vstack([each.back for each in profiles]),
     )
     return layer, limits, novelty
+
+
+def _floors(samples: Samples, spans: tuple[int, ...], sensors: int, classes: int) -> np.ndarray:
+    """`[classes, step spreads]`: the spread of a reading that stands still, unless it is known to."""
+    still = np.repeat(spread(0.02, np.array(spans), np), sensors)
+    stuck = step_spreads(samples.features["activity"], sensors, np) < still
+    moves = ~stuck[samples.labels == NORMAL].any(axis=0)
+    stuck &= is_quiet(samples.features["activity"], sensors, np)[:, None]
+    shares = np.array([stuck[samples.labels == label].mean(axis=0) for label in range(classes)])
+    return np.where(moves & (shares < 0.02), still, -100)
 
 
 def _sample(chosen: np.ndarray) -> np.ndarray:
