@@ -8,15 +8,7 @@ import typer
 from matplotlib.figure import Figure
 from sklearn.metrics import recall_score
 
-from experiments.protocol import (
-    heat_map,
-    in_batches,
-    predict,
-    run_command,
-    save_figure,
-    save_json,
-    z_scored,
-)
+from experiments import protocol
 from tefd_tf.backend import describe_device, keras
 from tefd_tf.cli.console import say, say_table
 from tefd_tf.data.pipeline import Batches, shuffled_epochs, window_batches
@@ -75,8 +67,8 @@ def train(runs: Runs, model: int, global_branch: bool, epochs: int, seed: int) -
 def fault_rates(network: keras.Model, test: Runs) -> list[float]:
     assert test.labels is not None
     ends = images(test)
-    batches = batches_of(test, in_batches(window_spans(test.bounds, ends)))
-    named = predict(network, batches, len(ends)).argmax(axis=1)
+    batches = batches_of(test, protocol.in_batches(window_spans(test.bounds, ends)))
+    named = protocol.predict(network, batches, len(ends)).argmax(axis=1)
     return recall_score(test.labels[ends], named, average=None).tolist()
 
 
@@ -145,12 +137,16 @@ def main(
     if data is None:
         say("These are the Braatz files, with one run per fault. They are not the paper's data.")
     training, test = load_rieth(data, TRAINING_RUNS) if data else load_braatz()
-    training, test = z_scored(faulty_rows(training, TRAINING_RUNS), faulty_rows(test, TEST_RUNS))
+    training, test = protocol.z_scored(
+        faulty_rows(training, TRAINING_RUNS), faulty_rows(test, TEST_RUNS)
+    )
     say(f"{len(images(training)):,} training and {len(images(test)):,} test images.")
     with np.errstate(invalid="ignore"):  # a constant sensor's row stays blank
         correlation = np.corrcoef(training.values[training.labels == 1].T)
     title, style = "Sensor correlation under fault 2", {"cmap": "RdBu_r", "vmin": -1, "vmax": 1}
-    save_figure(heat_map(correlation, title, "sensor", "sensor", **style), out / "correlation.png")
+    protocol.save_figure(
+        protocol.heat_map(correlation, title, "sensor", "sensor", **style), out / "correlation.png"
+    )
 
     rates: dict[str, list[list[float]]] = {}
     results, fields = {}, {}
@@ -165,12 +161,12 @@ def main(
                     fields[name] = receptive_field(network, test.values[:WINDOW])
         # After each seed, so that a long job that is stopped leaves what it has.
         document = {"device": describe_device(), "epochs": epochs, "faults": test.classes}
-        save_json(document | results, out / "results.json")
+        protocol.save_json(document | results, out / "results.json")
         if seed == 0:
-            save_figure(draw_receptive_fields(fields), out / "receptive_fields.png")
+            protocol.save_figure(draw_receptive_fields(fields), out / "receptive_fields.png")
     say_results(results, test.classes)
     say(f"Wrote results.json and the pictures in {out}.")
 
 
 if __name__ == "__main__":
-    run_command(main)
+    protocol.run_command(main)

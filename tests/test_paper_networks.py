@@ -34,6 +34,11 @@ def test_wrong_widths_are_refused():
         build_lg_cnn(20, 50, 20, (8, 8))
 
 
+def test_an_image_too_large_to_train_is_refused_before_its_weights_are_made():
+    with pytest.raises(InputError, match="window times sensors"):
+        build_lg_cnn(2048, 1000, 20)
+
+
 @pytest.fixture
 def float64():
     """In float32 a near tie in a max-pool can fall either way, and the gradient follows it."""

@@ -3,7 +3,10 @@
 import numpy as np
 
 from tefd_tf.backend import Tensor, keras, ops
+from tefd_tf.errors import InputError
 from tefd_tf.layers import EachWindow
+
+MAX_IMAGE_CELLS = 100_000  # window x sensors; a batch's maps and the dense layer grow with it
 
 
 class LayerMaker:
@@ -21,9 +24,15 @@ class LayerMaker:
         Given `noise`, readings pass through asinh, so that large faults do not drown small ones,
         and in training get Gaussian noise of that standard deviation.
         """
+        _, window, sensors = scaled.shape
+        if window * sensors > MAX_IMAGE_CELLS:
+            raise InputError(
+                f"Expected window times sensors to be at most {MAX_IMAGE_CELLS:,} for this "
+                f"network, received {window} rows of {sensors}. Choose a shorter window."
+            )
         if noise is not None:
             scaled = keras.layers.GaussianNoise(noise, self.seed())(ops.arcsinh(scaled))
-        return keras.layers.Reshape((*scaled.shape[1:], 1), name="image")(scaled)
+        return keras.layers.Reshape((window, sensors, 1), name="image")(scaled)
 
     def conv(self, filters: int, size: int, name: str, stride: int = 1) -> keras.Layer:
         return keras.layers.Conv2D(

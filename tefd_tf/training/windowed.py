@@ -11,6 +11,7 @@ from tefd_tf.training.rows import TrainingRows
 
 _MOST_PASSES = 30  # over the labelled rows, which is what bounds the steps on small data
 _FEWEST_STEPS = 100
+_STEPS_AT_ANY_COST = 600  # a wide plant takes longer, rather than being left half trained
 
 
 def draw_batches(
@@ -18,14 +19,15 @@ def draw_batches(
 ) -> Batches:
     """Class-balanced windows of the inputs that `network` takes.
 
-    Unless the settings say how many steps, the windows add up to at most `cell_budget` readings,
+    Unless the settings say how many steps, the windows add up to about `cell_budget` readings,
     so that training takes about the same time however many rows there are.
     """
     _, window, sensors = network.input["scaled"].shape
     require_fit(rows.bounds, window)
     labelled = np.count_nonzero(rows.labels != UNLABELLED)
-    affordable = min(cell_budget / (window * sensors), _MOST_PASSES * labelled) / batch
-    steps = settings.steps or max(int(affordable), _FEWEST_STEPS)
+    affordable = max(int(cell_budget / (window * sensors * batch)), _STEPS_AT_ANY_COST)
+    useful = max(_MOST_PASSES * labelled // batch, _FEWEST_STEPS)
+    steps = settings.steps or min(affordable, useful)
     rng = np.random.default_rng(settings.seed)
     # Normal is one class against many faults, and the false-alarm rate rests on it alone.
     ends = balanced_draws(rows.labels, steps, batch, rng, max((rows.classes - 1) / 5, 1))
