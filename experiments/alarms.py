@@ -1,7 +1,9 @@
 """Measures alarms, explanations and the monitor on runs that the model has not seen."""
 
+import mmap
 import time
 from dataclasses import replace
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Annotated
 
@@ -138,21 +140,38 @@ def say_explanations(judged: pd.DataFrame) -> None:
 
 
 def say_monitor(model: FaultModel, runs: Runs) -> None:
-    """Replays the first run of each class."""
-    runs = runs.select(np.unique(run_faults(runs), return_index=True)[1])
-    table = runs.to_frame()
-    monitor, seconds, states = Monitor(model), [], []
-    for row in table.to_dict("records"):
-        began = time.perf_counter()
-        monitor.update(row)
-        seconds.append(time.perf_counter() - began)
-        states += [each.state for each in monitor.states]
-    differing = np.sum(model.diagnose(table)["state"].to_numpy() != np.array(states))
-    say(f"Monitor: {differing} of {len(states):,} states differ from the batch's.")
-    say(f"Median update: {1000 * np.median(seconds):.2f} ms.")
+    """Replays every fourth class's first run whole, then with gaps and 5% of its cells blank."""
+    whole = runs.select(np.unique(run_faults(runs), return_index=True)[1][::4]).to_frame()
+    sensors, rng = list(runs.sensors), np.random.default_rng(0)
+    holed = whole[whole.index % 400 < 390].copy()
+    holed[sensors] = holed[sensors].mask(rng.random((len(holed), len(sensors))) < 0.05)
+    for caption, table in {"whole": whole, "with gaps and blanks": holed}.items():
+        monitor, seconds, states, raised = Monitor(model), [], [], []
+        for row in table.to_dict("records"):
+            began = time.perf_counter()
+            changes = monitor.update(row)
+            seconds.append(time.perf_counter() - began)
+            states += [each.state for each in monitor.states]
+            raised += [each.time for each in changes if each.event == "raised"]
+        differing = np.sum(model.diagnose(table)["state"].to_numpy() != np.array(states))
+        same = raised == model.alarms(table)["start"].tolist()
+        say(
+            f"Monitor, {caption}: {differing} of {len(states):,} states differ from the batch's; "
+            f"same alarms: {same}; median update {1000 * np.median(seconds):.2f} ms."
+        )
 
 
-def measure_tep(folder: Path, saved: Path | None, validation: bool) -> None:
+def say_memory(model: FaultModel, runs: Runs, rows: int) -> None:
+    """Resident memory, which Linux gives in pages, after each tenth of a long replay."""
+    monitor, stream = Monitor(model), cycle(runs.to_frame().to_dict("records"))
+    for tenth in range(1, 11):
+        for row in islice(stream, rows // 10):
+            monitor.update(row)
+        pages = int(Path("/proc/self/statm").read_text().split()[1])
+        say(f"After {tenth * (rows // 10):,} rows: {pages * mmap.PAGESIZE / 2**20:.1f} MB.")
+
+
+def measure_tep(folder: Path, saved: Path | None, validation: bool, soak: int) -> None:
     train, test = load_rieth(folder)
     if validation:
         assert train.groups is not None
@@ -170,6 +189,8 @@ def measure_tep(folder: Path, saved: Path | None, validation: bool) -> None:
     keys = [KEYED_SENSORS.get(test.classes[fault], "") for fault in run_faults(test)]
     say_explanations(judge_explanations(model, test, [set(key.split()) for key in keys]))
     say_monitor(model, test)
+    if soak:
+        say_memory(model, test, soak)
 
 
 def measure_lathe(folder: Path) -> None:
@@ -201,12 +222,13 @@ def main(
             help="Measure on the last training runs of each class, and fit on the others.",
         ),
     ] = False,
+    soak: Annotated[int, typer.Option(help="Rows to watch the monitor's memory over.")] = 0,
 ) -> None:
     """Measure alarms, explanations and the monitor."""
     if not (data or lathe):
         raise typer.BadParameter("Give --data, --lathe or both.")
     if data:
-        measure_tep(data, model, validation)
+        measure_tep(data, model, validation, soak)
     if lathe:
         measure_lathe(lathe)
 

@@ -1,6 +1,7 @@
 """How long readings stay exactly the same, which tells a frozen sensor from a quiet one."""
 
 import numpy as np
+import pandas as pd
 
 from tefd_tf.data.runs import NORMAL, Runs
 
@@ -19,4 +20,6 @@ def longest_repeats(runs: Runs) -> list[int]:
     normal = np.arange(len(runs.values))
     if runs.labels is not None:
         normal = normal[runs.labels == NORMAL]
-    return repeats(runs.values[normal[-_SAMPLE_CELLS // len(runs.sensors) :]]).max(axis=0).tolist()
+    latest = pd.DataFrame(runs.values[normal[-_SAMPLE_CELLS // len(runs.sensors) :]])
+    # A blank is no sign of movement: a tag that training rarely saw must not look frozen later.
+    return repeats(latest.ffill().fillna(0).to_numpy()).max(axis=0).tolist()

@@ -80,6 +80,13 @@ def test_a_frozen_sensor_is_named_unless_it_is_normally_still(model, test_runs):
     assert rank_sensors(tolerant, normal.values, lead=40, top=6)[-1].sensor == "level"
 
 
+def test_blank_cells_in_training_do_not_make_a_still_tag_look_lively(test_runs):
+    normal = test_runs.select([0])
+    normal.values[:, :2] = np.nan
+    normal.values[::2, 1] = 12
+    assert longest_repeats(normal)[:2] == [239, 239]
+
+
 def test_lost_data_is_an_alarm_with_nothing_to_explain(model, table):
     lost = table[table["run"] == "1"].head(40).copy()
     lost.loc[1:, list(SENSORS)] = np.nan
