@@ -42,6 +42,7 @@ COMMANDS = {
     "tune": "tune data.parquet --out search-cli --max-trials 1",
     "export": "export model --out export",
 }
+ALL_SHAPES, ALL_FEATURES = list(SHAPES), list(COMMANDS)
 INTERFACES = ["cli", "python"]
 _STRETCH = 1_000  # rows; the second half of each is a fault, or else normal too
 _LIVE_SHARE = 1 / 1_000  # of the rows, and at least 1,000, go through the monitor
@@ -138,10 +139,8 @@ def through_python(feature: str, folder: Path) -> tuple[float, float] | None:
 
 
 def main(
-    shape: Annotated[list[str], typer.Option(help=f"Any of {list(SHAPES)}.")] = list(SHAPES),  # noqa: B006
-    feature: Annotated[list[str], typer.Option(help="`fit` is needed by those after it.")] = list(
-        COMMANDS
-    ),
+    shape: Annotated[list[str], typer.Option(help=f"Any of {ALL_SHAPES}.")] = ALL_SHAPES,
+    feature: Annotated[list[str], typer.Option(help="Those after fit need it.")] = ALL_FEATURES,
     interface: Annotated[list[str], typer.Option(help="cli or python.")] = INTERFACES,
 ) -> None:
     """Each measurement has a process of its own. Linux only."""

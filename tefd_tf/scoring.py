@@ -40,6 +40,8 @@ class Scorer:
             def call(inputs: Any) -> Any:
                 return model.call(inputs, training=False)
 
+            if tf.config.functions_run_eagerly():
+                return lambda inputs: model(inputs, training=False)
             if self.xla:
                 return tf.function(call, jit_compile=True, autograph=False)
             specs = keras.tree.map_structure(lambda x: tf.TensorSpec(x.shape, x.dtype), model.input)

@@ -96,6 +96,8 @@ def _tensorflow_runner(
     def run(start: Tensor, stop: Tensor) -> Tensor:
         return tf.while_loop(lambda done: done < stop, next_step, [start], parallel_iterations=1)
 
+    if tf.config.functions_run_eagerly():
+        return run
     # Traced here, or TensorFlow would warn of retracing when many short fits follow each other.
     traced = run.get_concrete_function(tf.constant(0), tf.constant(0))
     return lambda start, stop: traced(tf.constant(start), tf.constant(stop))
