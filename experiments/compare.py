@@ -40,7 +40,7 @@ def ours(network: Network, train: Runs, test: Runs, seed: int) -> dict[str, Diag
 
 
 def ablations(model: FaultModel, test: Runs) -> dict[str, Diagnosis]:
-    """The fitted model with parts switched off. The threshold stays, so only the headline counts."""
+    """The model with parts switched off. The threshold stays, so only the headline counts."""
     front = Scorer(part_of(model.network.get_layer("front"), "evidence"), model.history)
     evidence = front.over(test.values.__getitem__, test.bounds)["evidence"]
     found = {": evidence alone": to_diagnosis(trailing_mean(evidence, test, 16), model.classes)}

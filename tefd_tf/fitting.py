@@ -71,7 +71,7 @@ def fit_runs(
         prepared.rows.labels,
         prepared.folds.of_row,
     ):
-        identity.update(np.ascontiguousarray(array))
+        identity.update(np.ascontiguousarray(array).data)
     with resuming(checkpoint, identity.hexdigest()):
         trained = train_network(prepared, settings)
     calibration = calibrate(prepared, trained, settings.false_alarm_rate)

@@ -63,7 +63,7 @@ def _is_spread(folds: np.ndarray) -> bool:
 
 
 def _balance(counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A fold for each unit of `counts` `[units, classes]`, giving folds like shares of each class."""
+    """A fold for each unit of `counts` `[units, classes]`, sharing each class out evenly."""
     shares = counts / np.maximum(counts.sum(axis=0), 1)
     load = np.zeros((FOLDS, counts.shape[1]))
     folds = np.zeros(len(counts), np.int8)

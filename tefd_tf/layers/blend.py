@@ -8,7 +8,7 @@ from tefd_tf.layers.fitted import FittedLayer
 
 @keras.saving.register_keras_serializable(package="tefd_tf", name="Blend")
 class Blend(FittedLayer):
-    """A weighted sum of the heads' logits, each `[..., members, classes]`, averaged over members."""
+    """A weighted sum of the heads' logits `[..., members, classes]`, averaged over members."""
 
     def __init__(self, heads: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)

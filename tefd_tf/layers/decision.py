@@ -30,7 +30,8 @@ class Decision(FittedLayer):
     """score = asinh(max((signals - anchor) * gain)); a row is abnormal if that passes `threshold`.
 
     An abnormal row takes the name of its likeliest fault if its `misfit` is within that fault's
-    limit. It is `unknown` if not, or if only its novelty makes it abnormal. A row with fewer than `fewest` readings is `no_data`.
+    limit. It is `unknown` if not, or if only its novelty makes it abnormal. A row with fewer
+    than `fewest` readings is `no_data`.
 
     Takes `logits` `[batch, time, classes]`, `novelty` and `misfit` `[batch, time]`, and `known`.
     Returns `probabilities` `[batch, time, classes]`, and `score`, `state` and `fault`

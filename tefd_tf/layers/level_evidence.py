@@ -24,7 +24,8 @@ class LevelEvidence(FittedLayer):
     No sensor can cost a class more than a bounded amount, so this still ranks the classes when
     the plant is far from anything linear, and it suits on/off tags.
 
-    Takes `residuals` and `known`, `[batch, time, KINDS * sensors]`; returns `[batch, time, classes]`.
+    Takes `residuals` and `known`, `[batch, time, KINDS * sensors]`.
+    Returns `[batch, time, classes]`.
     """
 
     def __init__(self, sensors: int, classes: int, **kwargs: Any) -> None:

@@ -10,8 +10,8 @@ from tefd_tf.layers.fitted import unflatten
 class SensorHead(keras.layers.Layer):
     """out . relu(activity @ from_activity + trend @ from_trend + bias) + offset.
 
-    Takes `activity` `[..., activity]` and `trend` `[..., trend]`; returns `[..., members, classes]`,
-    the logits of several independent members.
+    Takes `activity` `[..., activity]` and `trend` `[..., trend]`.
+    Returns `[..., members, classes]`, the logits of several independent members.
     """
 
     def __init__(

@@ -8,7 +8,6 @@ from tefd_tf.statistics.moments import inverse_root
 from tefd_tf.statistics.normal import NormalModel, fit_normal
 
 MAX_RANK = 12
-_DOUBT = 1.0
 # How many rows of normal behaviour each class is assumed to have beside its own.
 _PRIOR_ROWS_OF_SLOPES = 300.0
 _PRIOR_ROWS_OF_COVARIANCE = 100.0
@@ -54,7 +53,7 @@ def fit_departure(gram: np.ndarray, normal: NormalModel) -> Departure:
 
     # Sampling noise alone reaches about this gain (the edge of the Marchenko-Pastur law).
     fitted = np.sum(inverse * past) + sensors / 2
-    chance = _DOUBT * (sensors**0.5 + fitted**0.5) ** 2 * (1 / max(count, 1) + 1 / normal_count)
+    chance = (sensors**0.5 + fitted**0.5) ** 2 * (1 / max(count, 1) + 1 / normal_count)
     trust = 1 - chance / np.maximum(gains, chance)
     to_errors = normal.whiten @ directions - correction @ directions * trust
     identity = np.eye(len(trust))

@@ -69,7 +69,7 @@ class Sampler:
         labels = self.prepared.rows.labels
         reach = max(self.span, 32)
         length = 2 ** int(np.ceil(np.log2(4 * reach)))
-        wanted = min(self.most, 3 * np.count_nonzero(labels != UNLABELLED))
+        wanted = min(self.most, 3 * int(np.count_nonzero(labels != UNLABELLED)))
         count = max(wanted * _STRIDE // length, 4 * FOLDS)
         source = _Splicer(self.prepared, reach, rng).episodes(count, length)
         offsets = rng.integers(_STRIDE, size=(count, 1))

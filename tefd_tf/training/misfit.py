@@ -19,7 +19,7 @@ _KNOWN_SHARE = 0.99  # of a fault's held-out rows that keep its name
 def fit_misfit(
     trained: Trained, plainly_normal: np.ndarray, sensors: int, events: np.ndarray
 ) -> tuple[Misfit, np.ndarray, np.ndarray]:
-    """The layer, each class's limit on `misfit`, and the held-out `novelty` of the recorded samples.
+    """The layer, each class's limit on `misfit`, and the recorded samples' held-out `novelty`.
 
     `plainly_normal` is a mask over those; `events` counts each class's.
     """
@@ -64,7 +64,7 @@ def fit_misfit(
 
 
 def _floors(samples: Samples, spans: tuple[int, ...], sensors: int, classes: int) -> np.ndarray:
-    """`[classes, step spreads]`: the spread of a reading that stands still, unless it is known to."""
+    """`[classes, step spreads]`: the spread of standing still, where that was never usual."""
     still = np.repeat(spread(0.02, np.array(spans), np), sensors)
     stuck = step_spreads(samples.features["activity"], sensors, np) < still
     moves = ~stuck[samples.labels == NORMAL].any(axis=0)

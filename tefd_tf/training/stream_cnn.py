@@ -14,6 +14,7 @@ from tefd_tf.backend import Tensor, keras, ops
 from tefd_tf.data.pipeline import Batches, Tables, balanced_draws
 from tefd_tf.data.runs import NORMAL
 from tefd_tf.data.splits import FOLDS
+from tefd_tf.errors import InputError
 from tefd_tf.networks.stream_cnn import build_heads, build_stream_cnn
 from tefd_tf.settings import Settings
 from tefd_tf.training import loop
@@ -31,6 +32,8 @@ def train_stream_cnn(
 ) -> tuple[keras.Model, np.ndarray]:
     """The network over pooled features, and its held-out logits for `recorded`."""
     recipe, classes = settings.recipe, prepared.rows.classes
+    if len(recipe.widths) != 2 or min(recipe.widths) < 1:
+        raise InputError(f"Expected 2 positive widths for stream_cnn, received {recipe.widths}.")
     activity, trend = (spliced.features[name].shape[1] for name in ("activity", "trend"))
     sizes = activity, trend, len(prepared.runs.sensors), classes
     heads = build_heads(*sizes, FOLDS, recipe.widths, settings.seed)
