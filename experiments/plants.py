@@ -11,7 +11,7 @@ from experiments.peers import boosting, tuned
 from experiments.protocol import run_command
 from tefd_tf.data.options import ReadOptions
 from tefd_tf.data.reading import read_training
-from tefd_tf.data.runs import UNLABELLED, Runs
+from tefd_tf.data.runs import NORMAL, UNLABELLED, Runs
 from tefd_tf.diagnosis import state_names
 from tefd_tf.fitting import fit
 from tefd_tf.settings import Settings
@@ -67,7 +67,10 @@ def main(
         results = [cross_validate(runs, folds, seed) for seed in range(seeds)]
         for method in results[0]:
             scores = [f1_per_class(runs, states[method]).mean() for states in results]
-            print(f"{plant}, {method}: macro F1 {np.mean(scores):.3f} ± {np.std(scores):.3f}")
+            alarms = np.mean(
+                [each[method][runs.labels == NORMAL] != runs.classes[NORMAL] for each in results]
+            )
+            print(f"{plant}, {method}: macro F1 {np.mean(scores):.3f}, false alarms {alarms:.3f}")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tefd_tf.backend import Tensor, keras, ops
-from tefd_tf.layers.fitted import FittedLayer, compress, project, unflatten
+from tefd_tf.layers.fitted import FittedLayer, compress, project, unflatten, widen
 
 VIEWS = 4
 _FREEDOM = 30.0  # of the Student-t likelihood, so that one spike does not decide
@@ -43,10 +43,12 @@ class ClassEvidence(FittedLayer):
             return (_FREEDOM + dimensions) / 2 * ops.log(1 + squares * (1 / _FREEDOM))
 
         past = ops.cast(stack[..., self.sensors :], "float32")
-        before = energy(project(white, self.directions))
         after = energy(project(ops.concatenate([white, past], axis=-1), self.whiten))
-        # A little of the total stays unexplained, so that rounding in this difference never shows.
-        elsewhere = 1.0002 * ops.sum(white * white, axis=-1, keepdims=True) - before
+        wide = widen(white)
+        before = energy(project(wide, self.directions))
+        # A little of the total stays unexplained, which bounds what one row can say.
+        elsewhere = 1.0002 * ops.sum(wide * wide, axis=-1, keepdims=True) - before
+        before, elsewhere = ops.cast(before, "float32"), ops.cast(elsewhere, "float32")
 
         predicted = ops.max(known[..., self.sensors :], axis=-1, keepdims=True)
         whole = predicted * (self.log_volume - surprise(elsewhere + after, self.sensors))

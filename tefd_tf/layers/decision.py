@@ -62,7 +62,9 @@ class Decision(FittedLayer):
             unlikely = signals(logits, novelty)[..., 0] < ops.minimum(self.anchor[0], 0)
             unlike = ops.logical_or(unlikely, misfit > ops.take(self.limits, fault, axis=0))
             named = ops.where(unlike, self.classes, fault)
-            doubt = _DOUBT * ops.cast(ops.logical_and(abnormal, unlike), "float32")[..., None]
+            doubt = _DOUBT * ops.expand_dims(
+                ops.cast(ops.logical_and(abnormal, unlike), "float32"), -1
+            )
             even = ops.cast(ops.arange(self.classes) > 0, "float32") / (self.classes - 1)
             probabilities = (1 - doubt) * ops.softmax(logits) + doubt * even
         readings = ops.sum(known[..., : known.shape[-1] // KINDS], axis=-1)

@@ -43,5 +43,5 @@ def compress(x: Tensor, knee: float = 1.0) -> Tensor:
 
 
 def unflatten(x: Tensor, *shape: int) -> Tensor:
-    """Splits the last axis."""
+    """Splits the last axis. Not straight after a matmul: tf2onnx merges the two wrongly."""
     return ops.reshape(x, (*ops.shape(x)[:-1], *shape))

@@ -7,7 +7,10 @@ import numpy as np
 from tefd_tf.backend import Tensor, keras, ops
 from tefd_tf.layers.fitted import FittedLayer, project, widen
 
-_ITERATIONS = 12
+_ITERATIONS = 10
+# Slopes this faint beside the error are let go: chasing them magnifies rounding until runtimes
+# disagree.
+_FAINT = 5e-4
 
 
 @keras.saving.register_keras_serializable(package="tefd_tf", name="LagStack")
@@ -67,9 +70,10 @@ class LagStack(FittedLayer):
             stack, error, direction, last_gain = state
             slope = project(error, ops.transpose(root))
             gain = dot(slope * scale, slope)
-            direction = direction * (gain / (last_gain + 1e-12)) - slope * scale
+            faint = _FAINT * (dot(error, error) / self.width + 1e-3)
+            direction = direction * (gain / (last_gain + faint)) - slope * scale
             change = project(direction, root)
-            step = -dot(error, change) / (dot(change, change) + 1e-12)
+            step = -dot(error, change) / (dot(change, change) + 1e-8)
             return stack + step * direction, error + step * change, direction, gain
 
         state = (start, project(start, root), ops.zeros_like(start), widen(one))

@@ -4,7 +4,7 @@ from typing import Any
 
 from tefd_tf.backend import Tensor, keras, ops
 from tefd_tf.layers.decision import likeliest_fault
-from tefd_tf.layers.fitted import FittedLayer, unflatten
+from tefd_tf.layers.fitted import FittedLayer
 from tefd_tf.layers.residuals import KINDS
 from tefd_tf.layers.span_pooling import signature, step_spreads
 from tefd_tf.statistics.profiles import PROFILE_RANK
@@ -62,9 +62,9 @@ class Misfit(FittedLayer):
         fault = likeliest_fault(logits)
         centered = signature(activity, trend, self.classes) - ops.take(self.center, fault, axis=0)
         # Two products over all classes are quicker than looking up a matrix for each row.
-        along = unflatten(ops.matmul(centered, self.onto), self.classes, PROFILE_RANK)
-        along = along * ops.one_hot(fault, self.classes)[..., None]
-        usual = ops.matmul(ops.reshape(along, (*ops.shape(fault), self.back.shape[0])), self.back)
+        owners = ops.repeat(ops.arange(self.classes, dtype="int32"), PROFILE_RANK)
+        named = ops.cast(ops.equal(ops.expand_dims(fault, -1), owners), "float32")
+        usual = ops.matmul(ops.matmul(centered, self.onto) * named, self.back)
         misfit = size_of(centered * ops.take(self.gain, fault, axis=0) - usual)
         # A dead transmitter breaks the same relations as some faults do, and is none of them.
         stuck = step_spreads(activity, self.sensors) < ops.take(self.floors, fault, axis=0)

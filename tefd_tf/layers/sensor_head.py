@@ -42,7 +42,7 @@ class SensorHead(keras.layers.Layer):
         hidden = ops.matmul(activity, self.from_activity) + ops.matmul(trend, self.from_trend)
         out = self.out * ops.repeat(ops.eye(self.members), self.units, axis=0)[..., None]
         logits = ops.matmul(ops.relu(hidden + self.bias), ops.reshape(out, (out.shape[0], -1)))
-        return unflatten(logits, self.members, self.classes) + self.offset
+        return unflatten(logits + ops.ravel(self.offset), self.members, self.classes)
 
     def compute_output_shape(self, activity_shape: tuple, trend_shape: tuple) -> tuple:
         return (*trend_shape[:-1], self.members, self.classes)

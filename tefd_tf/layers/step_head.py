@@ -31,7 +31,7 @@ class StepHead(keras.layers.Layer):
         stops = range(KINDS * self.sensors, activity.shape[-1] + 1, KINDS * self.sensors)
         steps = ops.concatenate([activity[..., end - self.sensors : end] for end in stops], axis=-1)
         logits = 0.2 * ops.matmul(steps, self.kernel)  # small, so that weight decay holds it back
-        return unflatten(logits, self.members, self.classes) + self.offset
+        return unflatten(logits + ops.ravel(self.offset), self.members, self.classes)
 
     def compute_output_shape(self, activity_shape: tuple) -> tuple:
         return (*activity_shape[:-1], self.members, self.classes)
