@@ -26,7 +26,7 @@ def draw_batches(
     require_fit(rows.bounds, window)
     labelled = np.count_nonzero(rows.labels != UNLABELLED)
     affordable = max(int(cell_budget / (window * sensors * batch)), _STEPS_AT_ANY_COST)
-    useful = max(_MOST_PASSES * labelled // batch, _FEWEST_STEPS)
+    useful = max(_MOST_PASSES * int(labelled) // batch, _FEWEST_STEPS)
     steps = settings.steps or min(affordable, useful)
     rng = np.random.default_rng(settings.seed)
     # Normal is one class against many faults, and the false-alarm rate rests on it alone.
