@@ -6,8 +6,10 @@ from typing import TypeVar
 
 from benchmarks.peers import lightgbm
 from experiments.compare import Data
+from experiments.peers import to_diagnosis
 from experiments.protocol import run_command
 from tefd_tf.datasets import load_braatz, load_rieth
+from tefd_tf.evaluation import evaluate
 from tefd_tf.fitting import fit
 
 Result = TypeVar("Result")
@@ -22,14 +24,18 @@ def main(data: Data = None) -> None:
     """Times from readings to probabilities: features, calibration and tracing all count."""
     train, test = load_rieth(data) if data else load_braatz()
     model, our_fit = timed(lambda: fit(train))
-    first, again = (timed(lambda: model.diagnose_runs(test))[1] for _ in range(2))
+    first = timed(lambda: model.diagnose_runs(test))[1]
+    diagnosis, again = timed(lambda: model.diagnose_runs(test))
     peer, their_fit = timed(lambda: lightgbm()(train, 0))
-    theirs = timed(lambda: peer(test))[1]
+    logits, theirs = timed(lambda: peer(test))
     print(f"fit: {our_fit:.1f} s, LightGBM {their_fit:.1f} s, {their_fit / our_fit:.1f}x")
     rows = len(test.values)
     for call, ours in {"first call": first, "later calls": again}.items():
         speeds = f"{rows / ours:,.0f} rows/s, LightGBM {rows / theirs:,.0f}"
         print(f"scoring, {call}: {speeds}, {theirs / ours:.1f}x")
+    both = (diagnosis, to_diagnosis(logits, train.classes))
+    rate, their_rate = (evaluate(test, each).diagnosis_rate for each in both)
+    print(f"diagnosis rate at 2%: {rate:.3f}, LightGBM {their_rate:.3f}")
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from tefd_tf.data.runs import ranges
 Arrays = dict[str, np.ndarray]
 
 _BATCH_ROWS = 2048  # few enough that a batch's features stay in the processor's cache
-_WORKERS = min(os.cpu_count() or 1, 8)  # most operations are too small to share out themselves
+_WORKERS = min((os.cpu_count() or 1) + 1, 8)  # most operations are too small to share out
 
 
 class Scorer:

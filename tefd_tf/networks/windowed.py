@@ -5,8 +5,7 @@ import numpy as np
 from tefd_tf.backend import Tensor, keras, ops
 from tefd_tf.errors import InputError
 from tefd_tf.layers import EachWindow
-
-MAX_IMAGE_CELLS = 100_000  # window x sensors; a batch's maps and the dense layer grow with it
+from tefd_tf.limits import MAX_IMAGE_CELLS
 
 
 class LayerMaker:
