@@ -23,7 +23,7 @@ class Scorer:
     Args:
         model: causal, with inputs `[batch, time, columns]`.
         history: the most rows that one output depends on.
-        xla: compile for each shape. It takes seconds, and pays only over many tiny calls.
+        xla: compile for one fixed shape. It takes seconds, and pays only over many tiny calls.
     """
 
     def __init__(self, model: keras.Model, history: int, xla: bool = False) -> None:
@@ -43,7 +43,7 @@ class Scorer:
             if tf.config.functions_run_eagerly():
                 return lambda inputs: model(inputs, training=False)
             if self.xla:
-                return tf.function(call, jit_compile=True, autograph=False)
+                return _for_one_shape(call)
             specs = keras.tree.map_structure(lambda x: tf.TensorSpec(x.shape, x.dtype), model.input)
             traced = tf.function(call, autograph=False).get_concrete_function(specs)
             return lambda inputs: traced(keras.tree.map_structure(tf.constant, inputs))
@@ -104,6 +104,25 @@ class Scorer:
         finally:
             pool.shutdown(cancel_futures=True)
         return results
+
+
+def _for_one_shape(call: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """`call`, compiled with XLA for the shapes of the first inputs that it is given."""
+    import tensorflow as tf
+
+    traced: Any = None
+
+    def compiled(inputs: Any) -> Any:
+        nonlocal traced
+        if traced is None:
+            function = tf.function(call, jit_compile=True, autograph=False)
+            traced = function.get_concrete_function(tf.nest.map_structure(tf.constant, inputs))
+        # The usual call spends longer on checking its arguments than a live update takes.
+        tensors = [tf.constant(each) for each in tf.nest.flatten(inputs)]
+        outputs = traced.inference_fn.call_flat(*tensors, *traced.captured_inputs)
+        return dict(zip(sorted(traced.structured_outputs), outputs, strict=True))
+
+    return compiled
 
 
 def _pieces(bounds: np.ndarray, keep: np.ndarray, lead: int) -> np.ndarray:
