@@ -53,5 +53,6 @@ def test_examples_run(page, demo, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\(([^):#]+)[#)]", page.read_text("utf-8"))
+    prose = re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.S)
+    targets = re.findall(r"\]\(([^):#]+)[#)]", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []

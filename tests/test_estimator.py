@@ -15,7 +15,6 @@ ASSUME_INDEPENDENT_ROWS = {
     "check_methods_sample_order_invariance": "a row's state depends on the rows before it",
     "check_methods_subset_invariance": "a row on its own has no history",
     "check_classifiers_train": "its labels change at random from row to row, and faults persist",
-    "check_classifiers_classes": "as check_classifiers_train",
 }
 
 

@@ -43,6 +43,17 @@ def test_lag_stack_gives_the_gaussian_conditional_mean():
     np.testing.assert_allclose(stack[0, 2], given, atol=1e-4)
 
 
+def test_lag_stack_solves_a_dead_sensor_exactly_however_tightly_it_is_tied():
+    layer = LagStack(sensors=2, lags=4)
+    root = np.eye(11, 10) * 0.1
+    root[0:8:2, 0:8:2] = 3000 * np.eye(4)
+    root[2:10:2, 0:8:2] -= 3000 * np.eye(4)  # sensor 0 hardly moves from row to row
+    root[1, 8] = -0.5  # and its level follows sensor 1
+    layer.assign_root(root)
+    stack = np.array(layer(np.float32([[[np.nan, 1]] * 5]))[0])
+    np.testing.assert_allclose(stack[0, -1, 0:10:2], 5, atol=1e-3)
+
+
 def test_level_evidence_interpolates_the_histograms_of_known_residuals():
     table = rng.normal(size=(2, 3, len(LEVELS)))
     layer = LevelEvidence(sensors=1, classes=2)

@@ -1,5 +1,6 @@
 """Sets each row beside the rows before it, and estimates what is missing among them."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -34,10 +35,15 @@ class LagStack(FittedLayer):
         self.width = (lags + 1) * sensors + 1
         self.root = self.hold(self.width, self.width - 1, name="root")
         self.absorbs = self.hold(self.width, sensors, name="absorbs")
+        self.revives = self.hold(self.width - 1, self.width, name="revives")
 
     def assign_root(self, root: np.ndarray) -> None:
+        sensors = self.absorbs.shape[1]
         unit = root / np.linalg.norm(root, axis=1, keepdims=True).clip(1e-30)
-        self.assign(root=root, absorbs=(unit @ unit[: self.absorbs.shape[1]].T) ** 2)
+        revives = np.zeros(root.T.shape)
+        for cells in np.arange(self.width - 1).reshape(-1, sensors).T:
+            revives[:, cells] = np.linalg.pinv(root[cells])
+        self.assign(root=root, absorbs=(unit @ unit[:sensors].T) ** 2, revives=revives)
 
     def call(self, scaled: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         missing = ops.isnan(scaled)
@@ -61,10 +67,15 @@ class LagStack(FittedLayer):
 
         # Conjugate gradients: unlike a solve per row, a few matrix products serve the whole batch.
         root = widen(self.root)
-        scale = widen(free) / ops.sum(root * root, axis=1)
+        scale = widen(free) / (ops.sum(root * root, axis=1) + 1e-12)
 
         def dot(a: Tensor, b: Tensor) -> Tensor:
             return ops.sum(a * b, axis=-1, keepdims=True)
+
+        def along(direction: Tensor, stack: Tensor, error: Tensor) -> tuple[Tensor, Tensor]:
+            change = project(direction, root)
+            step = -dot(error, change) / (dot(change, change) + 1e-8)
+            return stack + step * direction, error + step * change
 
         def improve(_: Tensor, state: tuple) -> tuple:
             stack, error, direction, last_gain = state
@@ -72,11 +83,14 @@ class LagStack(FittedLayer):
             gain = dot(slope * scale, slope)
             faint = _FAINT * (dot(error, error) / self.width + 1e-3)
             direction = direction * (gain / (last_gain + faint)) - slope * scale
-            change = project(direction, root)
-            step = -dot(error, change) / (dot(change, change) + 1e-8)
-            return stack + step * direction, error + step * change, direction, gain
+            return *along(direction, stack, error), direction, gain
 
-        state = (start, project(start, root), ops.zeros_like(start), widen(one))
+        # A sensor missing from every row converges slowly, but has an exact solution of its own.
+        dead = math.prod(widen(ops.isnan(row)) for row in rows)
+        dead = ops.concatenate([dead] * len(rows) + [widen(0 * one)], axis=-1)
+        error = project(start, root)
+        revived = along(dead * project(error, self.revives), start, error)
+        state = (*revived, ops.zeros_like(start), widen(one))
         lost = ops.minimum(ops.matmul(ops.cast(free, "float32"), self.absorbs), 1.0)
         return ops.fori_loop(0, _ITERATIONS, improve, state)[0], lost
 

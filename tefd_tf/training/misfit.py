@@ -13,7 +13,10 @@ from tefd_tf.training.network import Trained
 
 _MOST_ROWS = 3_000  # per class and kind of sample
 _NOVELTY_SPANS = (49, 13)  # those under these many rows: as a rule up to 32, and up to 8
-_KNOWN_SHARE = 0.99  # of a fault's held-out rows that keep its name
+_KNOWN_SHARE = 0.99  # of a fault's held-out rows that lie within its limit, before the margin
+# By how many events there were. A new one may differ from a few by more than they do themselves;
+# with many, the spliced and blanked held-out rows stray further than real ones.
+_MARGINS = {1: 0.5, 5: 0.18, 12: 0.13, 30: -0.12}
 
 
 def fit_misfit(
@@ -45,8 +48,8 @@ def fit_misfit(
         features, folds = (np.concatenate(each) for each in zip(*parts, strict=True))
         profiles.append(fit_profile(features))
         if label != NORMAL:
-            # Another event may differ from the few that were seen by more than they do themselves.
-            limits[label] = _held_out_limit(features, folds) + 0.1 + 0.4 / events[label]
+            margin = np.interp(events[label], list(_MARGINS), list(_MARGINS.values()))
+            limits[label] = _held_out_limit(features, folds) + margin
 
     layer = Misfit(activity.shape[1], len(profiles[0].center), sensors, classes, name="misfit")
     center, gain = fit_calm(activity[calm], sensors)
