@@ -1,4 +1,4 @@
-"""The papers' networks in PyTorch: the peer for speed, and the reference for correctness."""
+"""The three networks in PyTorch: the peer for speed, and the reference for correctness."""
 
 import math
 
@@ -82,6 +82,35 @@ class LgCnn(nn.Module):
         branches = [self.local(image), self.squeeze(self.fat(image) * self.tall(image))]
         maps = self.reduce(torch.cat(branches, dim=1))
         return self.head(maps.permute(0, 2, 3, 1).flatten(1))
+
+
+class StreamHeads(nn.Module):
+    """What stream_cnn trains. Takes a row of `activity` then `trend`, `[batch, 1, features]`."""
+
+    def __init__(self, weights: list[np.ndarray], sensors: int) -> None:
+        """`weights` are those of `build_heads`, which give the sizes too."""
+        super().__init__()
+        self.sensors = sensors
+        self.weights = nn.ParameterList(map(torch.tensor, weights))
+
+    def forward(self, rows: Tensor) -> Tensor:
+        own, rivals, bias, out, gain, offset, *others = self.weights
+        from_activity, from_trend, sensor_bias, sensor_out, sensor_offset, *step = others
+        activity, trend = rows[:, 0].split([len(from_activity), len(from_trend)], dim=1)
+        members, classes = gain.shape
+
+        views = trend[:, :-1].unflatten(1, (-1, classes))
+        context = torch.cat([views.amax(2), trend[:, -1:]], dim=1)
+        hidden = (views.mT @ own + (context @ rivals)[:, None] + bias).relu()
+        by_class = 3 * (hidden * out[:, 0]).unflatten(2, (members, -1)).sum(3).mT * gain + offset
+
+        hidden = (activity @ from_activity + trend @ from_trend + sensor_bias).relu()
+        each = hidden.unflatten(1, (members, -1)), sensor_out.view(members, -1, classes)
+        by_sensor = torch.einsum("bmu,muc->bmc", *each) + sensor_offset
+
+        steps = activity.unflatten(1, (-1, 3, self.sensors))[:, :, 2].flatten(1)
+        by_step = 0.2 * (steps @ step[0]).unflatten(1, (members, classes)) + step[1]
+        return (by_class + by_sensor + by_step).mean(1)
 
 
 def _halves(total: int) -> tuple[int, int]:

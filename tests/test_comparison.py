@@ -31,3 +31,16 @@ def test_the_other_peers_learn(name, train_runs, test_runs, monkeypatch):
     monkeypatch.setattr(others, "_BATCH", 8)
     diagnose = peers.tuned(others.CANDIDATES[name][:1], train_runs, 0)
     assert evaluate(test_runs, diagnose(test_runs)).diagnosis_rate > 0.6
+
+
+def test_the_benchmarks_twin_of_stream_cnn_gives_the_same_logits():
+    torch = pytest.importorskip("torch")
+    from benchmarks.torch_networks import StreamHeads
+    from benchmarks.training import CASES
+
+    case, rng = CASES["stream_cnn"], np.random.default_rng(0)
+    network = case.build(case.window, case.sensors, case.classes)
+    network.set_weights([rng.normal(0, 0.1, each.shape) for each in network.get_weights()])
+    rows = rng.normal(size=(5, 1, case.sensors)).astype(np.float32)
+    twin = StreamHeads(network.get_weights(), 52)(torch.tensor(rows)).detach()
+    np.testing.assert_allclose(network({"scaled": rows}), twin, atol=1e-4)

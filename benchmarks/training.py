@@ -1,4 +1,4 @@
-"""Training speed of the papers' networks beside PyTorch: `python -m benchmarks.papers`.
+"""Training speed of each network beside PyTorch: `python -m benchmarks.training`.
 
 Each contender trains the same network with the same loss and optimiser, on windows that it
 gathers by index from one table of synthetic rows. They take turns, a round each. The first round
@@ -19,12 +19,13 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 import numpy as np
 import torch
 
-from benchmarks.torch_networks import AttnCnn, LgCnn
-from tefd_tf.backend import describe_device, gpu_names, keras
+from benchmarks.torch_networks import AttnCnn, LgCnn, StreamHeads
+from tefd_tf.backend import describe_device, gpu_names, keras, ops
 from tefd_tf.data.pipeline import window_batches
 from tefd_tf.data.windows import window_spans
 from tefd_tf.networks.attn_cnn import build_attn_cnn
 from tefd_tf.networks.lg_cnn import build_lg_cnn
+from tefd_tf.networks.stream_cnn import build_heads
 from tefd_tf.training import attn_cnn_cpu, lg_cnn_cpu, loop
 
 ROWS = 11_000
@@ -32,16 +33,25 @@ ROWS = 11_000
 
 @dataclass(frozen=True)
 class Case:
-    """A paper's network at the paper's sizes."""
+    """A network at its paper's sizes, or else at those of Tennessee Eastman."""
 
     window: int
-    sensors: int
+    sensors: int  # for stream_cnn, the pooled features of a row
     classes: int
     batch: int
     steps_per_epoch: int
     label_mask: bool
     build: Callable[[int, int, int], keras.Model]
     twin: Callable[[int, int, int], Any]
+    xla: bool = False
+
+
+def stream_heads(window: int, features: int, classes: int) -> keras.Model:
+    """stream_cnn's heads, blended evenly, from a row of `activity` then `trend`."""
+    row, activity = keras.Input((window, features), name="scaled"), 7 * 3 * 52
+    heads = build_heads(activity, features - activity, 52, classes, 4, (32, 8), seed=0)
+    logits = heads({"activity": row[:, 0, :activity], "trend": row[:, 0, activity:]})
+    return keras.Model({"scaled": row}, ops.mean(logits[0] + logits[1] + logits[2], axis=1))
 
 
 CASES = {
@@ -54,6 +64,12 @@ CASES = {
         20, 50, 20, 128, 150, False,
         lambda *shape: lg_cnn_cpu.fastest_form(build_lg_cnn(*shape)),
         LgCnn,
+    ),
+    "stream_cnn": Case(
+        1, 7 * 3 * 52 + 16 * 21 + 1, 21, 256, 500, False,
+        stream_heads,
+        lambda *shape: StreamHeads(stream_heads(*shape).get_weights(), 52),
+        xla=True,
     ),
 }  # fmt: skip
 
@@ -81,7 +97,8 @@ def keras_rounds(case: Case, table: Table) -> Iterator[object]:
     masks = table.masks if case.label_mask else None
     batches = window_batches({"scaled": table.values}, table.labels, spans, case.window, masks)
     model = case.build(case.window, case.sensors, case.classes)
-    return loop.train_in_stages(model, batches, keras.optimizers.Adam(), stage=table.ends.shape[1])
+    stage = table.ends.shape[1]
+    return loop.train_in_stages(model, batches, keras.optimizers.Adam(), stage=stage, xla=case.xla)
 
 
 def torch_rounds(case: Case, table: Table, device: str, mode: str) -> Iterator[None]:
