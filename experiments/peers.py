@@ -48,7 +48,9 @@ def on_features(
         assert runs.labels is not None
         rows = np.flatnonzero(runs.labels != UNLABELLED)
         rows = rows[:: stride if len(rows) > 50_000 else 1]
-        fitted = classifier(seed).fit(features(runs)[rows], runs.labels[rows])
+        table = features(runs)[rows]
+        table[:, np.isnan(table).all(axis=0)] = 0  # scikit-learn cannot bin an empty column
+        fitted = classifier(seed).fit(table, runs.labels[rows])
 
         def logits(other: Runs) -> np.ndarray:
             result = np.full((len(other.values), len(runs.classes)), -50.0)
