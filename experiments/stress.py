@@ -76,16 +76,18 @@ def fit_as_one_history(train: Runs, settings: Settings) -> FaultModel:
         return fit(history, settings, ReadOptions(events=str(log)))
 
 
-def left_out(train: Runs, test: Runs, fault: str, settings: Settings) -> float:
-    """The share of the fault's abnormal rows that are `unknown` to a model that never saw it."""
+def left_out(train: Runs, test: Runs, fault: str, settings: Settings) -> tuple[float, float]:
+    """To a model that never saw the fault: the share of its rows that are abnormal, and the share
+    of those that are `unknown`."""
     assert train.labels is not None and test.labels is not None
     code = train.classes.index(fault)
     model = fit(
         replace(train, labels=np.where(train.labels == code, UNLABELLED, train.labels)), settings
     )
     diagnosis = model.diagnose_runs(test)
-    state = diagnosis.state[(test.labels == code) & (diagnosis.state != NORMAL)]
-    return float(np.mean(state == diagnosis.unknown_code))
+    state = diagnosis.state[test.labels == code]
+    abnormal = state != NORMAL
+    return float(abnormal.mean()), float(np.mean(state[abnormal] == diagnosis.unknown_code))
 
 
 def from_normal_alone(settings: Settings) -> Figures:
@@ -114,8 +116,9 @@ def measure(check: str, data: Path, settings: Settings) -> Figures:
     if check == "joined":
         return rates(fit_as_one_history(train, settings), test)
     if check == "unknown":
-        shares = {fault: left_out(train, test, fault, settings) for fault in LEFT_OUT}
-        return {**shares, "mean": float(np.mean(list(shares.values())))}
+        seen, unknown = np.transpose([left_out(train, test, each, settings) for each in LEFT_OUT])
+        shares = dict(zip(LEFT_OUT, unknown, strict=True))
+        return {**shares, "mean": unknown.mean(), "abnormal": seen.mean(), "least": seen.min()}
     model = fit(train, settings)
     parts = {"whole": rates, "blanked": with_blanks, "dead tag": with_dead_tags}
     return {

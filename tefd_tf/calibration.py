@@ -26,10 +26,9 @@ class Calibration:
 
 def calibrate(prepared: Prepared, trained: Trained, false_alarm_rate: float) -> Calibration:
     runs, classes, logits = prepared.runs, prepared.rows.classes, trained.logits
-    events = np.bincount(runs.events()[2], minlength=classes)
     normal = trained.recorded.labels == NORMAL
     calm = _clear_of_faults(runs, trained.recorded.rows, normal, trained.history)
-    misfit, limits, novelty = fit_misfit(trained, calm, len(runs.sensors), events)
+    misfit, limits, novelty = fit_misfit(trained, calm, len(runs.sensors), _independent(runs))
 
     counted = _clear_of_faults(runs, trained.recorded.rows, normal & trained.held_out, _GRACE_ROWS)
     both = np.asarray(signals(logits[counted], novelty[counted]))
@@ -40,8 +39,19 @@ def calibrate(prepared: Prepared, trained: Trained, false_alarm_rate: float) -> 
     score = np.asarray(decision.score(logits, novelty))
     threshold = np.arcsinh(max(threshold_for(np.sinh(score[counted]), false_alarm_rate), 0))
     decision.assign(threshold=threshold, limits=limits, fewest=_fewest_readings(runs))
+    novel = np.bincount(trained.recorded.labels, novelty > anchor[1], classes)
+    decision.assign(loud=2 * novel > np.bincount(trained.recorded.labels, minlength=classes))
     passed_as = np.where(score > threshold, np.asarray(likeliest_fault(logits)), NORMAL)
     return Calibration(misfit, decision, passed_as[trained.held_out])
+
+
+def _independent(runs: Runs) -> np.ndarray:
+    """`[classes]`: how many events there were, with those of one group counted once."""
+    starts, _, labels = runs.events()
+    if runs.groups is not None:
+        groups = runs.groups[np.searchsorted(runs.bounds, starts, side="right") - 1]
+        labels = np.unique([labels, groups], axis=1)[0]
+    return np.bincount(labels, minlength=len(runs.classes))
 
 
 def _clear_of_faults(runs: Runs, rows: np.ndarray, chosen: np.ndarray, reach: int) -> np.ndarray:

@@ -79,6 +79,10 @@ class Runs:
     def per_row(self, per_run: np.ndarray) -> np.ndarray:
         return np.repeat(per_run, self.lengths)
 
+    def group_codes(self) -> np.ndarray:
+        """`[runs]`, from 0: what validation keeps together, the group or else the run's name."""
+        return np.unique(self.names if self.groups is None else self.groups, return_inverse=True)[1]
+
     def ages(self) -> np.ndarray:
         """`[rows]`: how many rows of its run come before each row."""
         return np.arange(len(self.values)) - self.per_row(self.bounds[:-1])

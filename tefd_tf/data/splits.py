@@ -38,7 +38,7 @@ def assign_folds(runs: Runs, seed: int = 0) -> Folds:
     """Splits by group, or else by run; a class that only one of those holds is split by event,
     and a class with one event into blocks of time."""
     assert runs.labels is not None
-    names = np.unique(runs.names if runs.groups is None else runs.groups, return_inverse=True)[1]
+    names = runs.group_codes()
     unit, labels, rng = runs.per_row(names), runs.labels, np.random.default_rng(seed)
     known = labels != UNLABELLED
     counts = np.zeros((names.max() + 1, len(runs.classes)))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tefd_tf.backend import keras
-from tefd_tf.data.runs import NORMAL, UNLABELLED
+from tefd_tf.data.runs import NORMAL, UNLABELLED, Runs
 from tefd_tf.data.splits import FOLDS
 from tefd_tf.data.thinning import thin
 from tefd_tf.scoring import Arrays, Scorer
@@ -34,6 +34,22 @@ class Samples:
     rows: np.ndarray
     labels: np.ndarray
     folds: np.ndarray
+
+    def joined(self, other: "Samples") -> "Samples":
+        both = keras.tree.map_structure(lambda *pair: np.concatenate(pair), vars(self), vars(other))
+        return Samples(**both)
+
+
+def recorded_share(runs: Runs) -> float:
+    """How much of each batch comes from the runs as they were: at most half.
+
+    True histories show what leads up to a fault. But as far as faults follow a timetable, after
+    one and the same number of normal rows, they would teach that timetable.
+    """
+    starts, stops, labels = runs.events()
+    follows_normal = np.r_[False, labels[:-1] == NORMAL] & ~np.isin(starts, runs.bounds)
+    leads = (np.roll(stops - starts, 1) * follows_normal)[labels != NORMAL]
+    return 0.5 * (1 - np.bincount(leads).max() / len(leads)) if len(leads) else 0.0
 
 
 class Sampler:
@@ -69,7 +85,8 @@ class Sampler:
         labels = self.prepared.rows.labels
         reach = max(self.span, 32)
         length = 2 ** int(np.ceil(np.log2(4 * reach)))
-        wanted = min(self.most, 3 * int(np.count_nonzero(labels != UNLABELLED)))
+        most = int(self.most * (1 - recorded_share(self.prepared.runs)))
+        wanted = min(most, 3 * int(np.count_nonzero(labels != UNLABELLED)))
         count = max(wanted * _STRIDE // length, 4 * FOLDS)
         source = _Splicer(self.prepared, reach, rng).episodes(count, length)
         offsets = rng.integers(_STRIDE, size=(count, 1))

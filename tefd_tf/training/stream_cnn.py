@@ -7,18 +7,16 @@ gives a held-out prediction for every row, and the members' average is the finis
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax
 
 from tefd_tf.backend import Tensor, keras, ops
 from tefd_tf.data.pipeline import Batches, Tables, balanced_draws
-from tefd_tf.data.runs import NORMAL
 from tefd_tf.data.splits import FOLDS
 from tefd_tf.errors import InputError
 from tefd_tf.networks.stream_cnn import build_heads, build_stream_cnn
 from tefd_tf.settings import Settings
 from tefd_tf.training import loop
-from tefd_tf.training.episodes import Samples
+from tefd_tf.training.blending import blend_shares
+from tefd_tf.training.episodes import Samples, recorded_share
 from tefd_tf.training.front import Prepared
 
 _BATCH = 256
@@ -37,24 +35,29 @@ def train_stream_cnn(
     activity, trend = (spliced.features[name].shape[1] for name in ("activity", "trend"))
     sizes = activity, trend, len(prepared.runs.sensors), classes
     heads = build_heads(*sizes, FOLDS, recipe.widths, settings.seed)
-    batches = _batches(prepared, spliced, heads, settings)
+    batches = _batches(prepared, spliced, recorded, heads, settings)
     optimizer = loop.one_cycle(recipe.learning_rate, len(batches), weight_decay=0.05)
     stacked = keras.Model(heads.input, ops.stack(heads.output, axis=1))
     loop.train(stacked, batches, optimizer, _loss_of_members, xla=True)
 
-    events = np.bincount(prepared.runs.events()[2], minlength=classes)
     logits = _held_out(heads, recorded)
-    shares = _blend(logits, recorded.labels, float(np.median(events[1:])))
+    shares = blend_shares(logits, recorded.labels, prepared.runs)
     return build_stream_cnn(heads, shares), np.tensordot(shares, logits, 1)
 
 
 def _batches(
-    prepared: Prepared, samples: Samples, heads: keras.Model, settings: Settings
+    prepared: Prepared, spliced: Samples, recorded: Samples, heads: keras.Model, settings: Settings
 ) -> Batches:
     rng = np.random.default_rng(settings.seed)
+    unspliced = int(_BATCH * recorded_share(prepared.runs))
+    samples = spliced.joined(recorded) if unspliced else spliced
     steps = settings.steps or int(np.clip(len(samples.rows) // 30, 400, _MOST_STEPS))
     normal_weight = max((prepared.rows.classes - 1) / 2, 1)
-    drawn = balanced_draws(samples.labels, steps, _BATCH, rng, normal_weight)
+    first, second = (
+        balanced_draws(each.labels, steps, size, rng, normal_weight)
+        for each, size in ((spliced, _BATCH - unspliced), (recorded, unspliced))
+    )
+    drawn = np.hstack([first, second + len(spliced.rows)])
     order = np.stack([drawn, rng.integers(_NOISE_ROWS, size=drawn.shape)], axis=-1).astype(np.int32)
     allowed = prepared.folds.may_learn(prepared.runs, settings.recipe.window)[samples.rows]
     tables = {**samples.features, "targets": np.c_[samples.labels, allowed].astype(np.int32)}
@@ -73,9 +76,8 @@ def _batches(
         def take(name: str, column: int) -> Tensor:
             return ops.take(tables[name], step[:, column], axis=0)
 
-        return {name: take(name, 0) + take(f"{name}_noise", 1) for name in _NOISE}, take(
-            "targets", 0
-        )
+        inputs = {name: take(name, 0) + take(f"{name}_noise", 1) for name in _NOISE}
+        return inputs, take("targets", 0)
 
     return Batches(tables, order, assemble)
 
@@ -94,30 +96,3 @@ def _held_out(heads: keras.Model, samples: Samples) -> np.ndarray:
         logits = np.array(heads({name: table[here] for name, table in samples.features.items()}))
         parts.append(logits[:, np.arange(logits.shape[1]), samples.folds[here]])
     return np.concatenate(parts, axis=1)
-
-
-def _blend(logits: np.ndarray, labels: np.ndarray, events: float) -> np.ndarray:
-    """The heads' weights with the least held-out loss, each fault counting alike.
-
-    Held-out rows of the very event that they trained on flatter the heads that read sensors, which
-    can learn that event by heart, so their shares are capped while a fault has few `events`.
-    """
-    every = slice(None, None, len(labels) // 8_000 + 1)
-    heads, labels = logits[:, every].astype(float), labels[every]
-    weights = 1 / np.bincount(labels)[labels]
-    weights[labels == NORMAL] *= max(heads.shape[-1] / 2, 1)
-    weights /= weights.sum()
-
-    def shares(choice: np.ndarray) -> np.ndarray:
-        sharpness, sensors, steps = choice
-        return sharpness * np.array([(1 - sensors) * (1 - steps), sensors * (1 - steps), steps])
-
-    def loss(choice: np.ndarray) -> float:
-        logs = log_softmax(np.tensordot(shares(choice), heads, 1), axis=1)
-        # Bounded, so that a few rows that no blend gets right do not decide.
-        return -weights @ np.logaddexp(logs[np.arange(len(labels)), labels], -5)
-
-    cap = events / (events + 3)
-    bounds = [(0.3, 2), (0.4 * cap, cap), (0, events / (events + 1))]
-    best = minimize(loss, [1, cap / 2, cap / 2], bounds=bounds, options={"maxiter": 15}).x
-    return shares(best).astype(np.float32)

@@ -109,8 +109,7 @@ _STRATEGIES: dict[str, tuple[type[Durable], dict[str, Any]]] = {
 def identify(runs: Runs, settings: Settings, strategy: str) -> dict[str, str]:
     """Digests of all that two sittings of one search must share."""
     data = hashlib.sha256(repr((runs.sensors, runs.classes)).encode())
-    units = np.unique(runs.names if runs.groups is None else runs.groups, return_inverse=True)[1]
-    for array in (runs.values, runs.labels, runs.bounds, units):
+    for array in (runs.values, runs.labels, runs.bounds, runs.group_codes()):
         data.update(np.ascontiguousarray(array).data)
     space = repr((asdict(settings), choices(settings, runs), strategy))
     return {"data": data.hexdigest(), "settings": hashlib.sha256(space.encode()).hexdigest()}

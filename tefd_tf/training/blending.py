@@ -1,0 +1,56 @@
+"""How much each of the default network's heads counts."""
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from tefd_tf.data.runs import NORMAL, Runs
+
+_MOST_ROWS = 8_000
+_LEVEL_PENALTY = 3.0  # in nats times groups, where normal's levels vary between groups alone
+
+
+def blend_shares(logits: np.ndarray, labels: np.ndarray, runs: Runs) -> np.ndarray:
+    """The weights with the least loss on held-out `logits` `[heads, samples, classes]`.
+
+    Each fault counts alike. Little data flatters two kinds of head, which are held back for it:
+    the sensor and step heads can learn an event by heart, and all but the step head can know a
+    unit by its levels.
+    """
+    every = slice(None, None, len(labels) // _MOST_ROWS + 1)
+    heads, labels = logits[:, every].astype(float), labels[every]
+    weights = 1 / np.bincount(labels)[labels]
+    weights[labels == NORMAL] *= max(heads.shape[-1] / 2, 1)
+    weights /= weights.sum()
+    doubt = _LEVEL_PENALTY * share_between_groups(runs) / len(np.unique(runs.group_codes()))
+
+    def shares(choice: np.ndarray) -> np.ndarray:
+        sharpness, sensors, steps = choice
+        return sharpness * np.array([(1 - sensors) * (1 - steps), sensors * (1 - steps), steps])
+
+    def loss(choice: np.ndarray) -> float:
+        logs = log_softmax(np.tensordot(shares(choice), heads, 1), axis=1)
+        # Bounded, so that a few rows that no blend gets right do not decide.
+        misses = -weights @ np.logaddexp(logs[np.arange(len(labels)), labels], -5)
+        return misses + doubt * (1 - choice[2])
+
+    events = np.median(np.bincount(runs.events()[2], minlength=len(runs.classes))[1:])
+    cap = events / (events + 3)
+    bounds = [(0.3, 2), (0.4 * cap, cap), (0, events / (events + 1))]
+    best = minimize(loss, [1, cap / 2, cap / 2], bounds=bounds, options={"maxiter": 15}).x
+    return shares(best).astype(np.float32)
+
+
+def share_between_groups(runs: Runs) -> float:
+    """For the median sensor, the share of its normal variance that lies between the user's groups.
+
+    Without groups it is 0: nothing then says that new data will come from another unit.
+    """
+    if runs.groups is None:
+        return 0.0
+    rows = np.flatnonzero(runs.labels == NORMAL)
+    rows = rows[:: len(rows) // _MOST_ROWS + 1]
+    normal = pd.DataFrame(runs.values[rows], dtype=float)
+    means = normal.groupby(runs.per_row(runs.groups)[rows]).transform("mean").where(normal.notna())
+    return float(np.nan_to_num((means.var() / normal.var().replace(0, np.nan)).median()))
