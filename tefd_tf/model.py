@@ -114,16 +114,19 @@ class FaultModel:
             raise InputError(f"Expected the sensors {self.sensors}, received {runs.sensors}.")
         if runs.period and self.period and not np.isclose(runs.period, self.period, rtol=0.01):
             raise InputError(f"Expected a row every {self.period} s, received {runs.period} s.")
-        return self._diagnose(runs.values, runs.bounds)
+        with progress.bar("Diagnosing", len(runs.values)) as advance:
+            return self._diagnose(runs.values, runs.bounds, 0, advance)
 
-    def diagnose_stream(self, readings: Iterable[Reading]) -> Iterator[tuple[Reading, Diagnosis]]:
+    def diagnose_stream(
+        self, readings: Iterable[Reading], advance: progress.Advance = lambda rows: None
+    ) -> Iterator[tuple[Reading, Diagnosis]]:
         """Diagnoses chunk after chunk, with the same result as in one piece."""
         earlier = np.empty((0, len(self.sensors)), np.float32)
         for reading in readings:
             earlier = earlier if reading.continues else earlier[:0]
             values = np.concatenate([earlier, reading.runs.values])
             bounds = np.r_[0, reading.runs.bounds[1:] + len(earlier)]
-            yield reading, self._diagnose(values, bounds, skip=len(earlier))
+            yield reading, self._diagnose(values, bounds, len(earlier), advance)
             earlier = values[bounds[-2] :][-self.history :].copy()
 
     def deviations(self, rows: np.ndarray) -> dict[str, np.ndarray]:
@@ -153,10 +156,11 @@ class FaultModel:
         gain = self._front.get_layer("standardize").gain.numpy()
         return 1 / np.where(gain > 0, gain, 1)
 
-    def _diagnose(self, values: np.ndarray, bounds: np.ndarray, skip: int = 0) -> Diagnosis:
+    def _diagnose(
+        self, values: np.ndarray, bounds: np.ndarray, skip: int, advance: progress.Advance
+    ) -> Diagnosis:
         keep = np.arange(skip, len(values))
-        with progress.bar("Diagnosing", len(keep)) as advance:
-            outputs = self._scorer.over(values.__getitem__, bounds, keep, advance=advance)
+        outputs = self._scorer.over(values.__getitem__, bounds, keep, advance=advance)
         return Diagnosis(self.classes, **outputs)
 
     @property

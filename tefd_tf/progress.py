@@ -7,6 +7,8 @@ from contextvars import ContextVar
 from rich.console import Console
 from rich.progress import Progress
 
+Advance = Callable[[float], None]
+
 _shown: ContextVar[bool] = ContextVar("progress_shown", default=False)
 
 
@@ -20,7 +22,7 @@ def shown(show: bool = True) -> Iterator[None]:
 
 
 @contextmanager
-def bar(description: str, total: float) -> Iterator[Callable[[float], None]]:
+def bar(description: str, total: float) -> Iterator[Advance]:
     """Yields a function that advances the bar. A bar inside another one is hidden."""
     columns = Progress.get_default_columns()  # these include the time left
     progress = Progress(

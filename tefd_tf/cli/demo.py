@@ -53,5 +53,5 @@ def demo(
     say(f"On the {len(test)} test runs:")
     say_evaluation(result)
     say()
-    write_diagnosis(diagnosis_csv, [(reading, diagnosis)])
+    say(write_diagnosis(diagnosis_csv, [(reading, diagnosis)]))
     say(f"The model is in {model_folder}. Open {report} in a browser.")

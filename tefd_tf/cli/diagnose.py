@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tefd_tf import progress
 from tefd_tf.cli.arguments import (
     Data,
     Model,
@@ -49,21 +51,24 @@ def diagnose(
 
     fitted = load(model)
     if report is None:
-        write_diagnosis(
-            out, fitted.diagnose_stream(stream_with(fitted.schema, data, **reading.given()))
-        )
+        chunks = stream_with(fitted.schema, data, **reading.given())
+        first = next(chunks)
+        with progress.bar("Diagnosing", len(first.order) + first.rows_to_come) as advance:
+            summary = write_diagnosis(out, fitted.diagnose_stream(chain([first], chunks), advance))
+        say(summary)
         return
 
     from tefd_tf.report.page import write_report
 
     whole = read_with(fitted.schema, data, **reading.given())
     diagnosis = fitted.diagnose_runs(whole.runs)
-    write_diagnosis(out, [(whole, diagnosis)])
+    say(write_diagnosis(out, [(whole, diagnosis)]))
     write_report(report, fitted, whole, diagnosis, delays=delays)
     say(f"Wrote the report to {report}.")
 
 
-def write_diagnosis(out: Path, pieces: Iterable[tuple[Reading, Diagnosis]]) -> None:
+def write_diagnosis(out: Path, pieces: Iterable[tuple[Reading, Diagnosis]]) -> str:
+    """Returns a line that sums up what was written."""
     from tefd_tf.cli.writing import write_table
 
     states: Counter[str] = Counter()
@@ -77,4 +82,4 @@ def write_diagnosis(out: Path, pieces: Iterable[tuple[Reading, Diagnosis]]) -> N
 
     write_table(out, tables())
     counts = ", ".join(f"{state} ({rows:,})" for state, rows in states.most_common() if rows)
-    say(f"Wrote {states.total():,} rows to {out}. States: {counts}.")
+    return f"Wrote {states.total():,} rows to {out}. States: {counts}."

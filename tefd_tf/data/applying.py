@@ -77,7 +77,7 @@ def stream_with(schema: Schema, source: Source, **overrides: Any) -> Iterator[Re
         reading = history.reading(schema, values, first)
         if stop == len(line.rows):
             reading.notes.extend(_missing_notes(schema, tallies))
-        yield reading
+        yield replace(reading, rows_to_come=len(line.rows) - stop)
         first, offset = stop, offset + size
 
 

@@ -23,6 +23,7 @@ class Reading:
         order: the rows of `runs` in input order; on a grid, in the grid's.
         notes: what the user should know, such as rows and tags that were left out.
         continues: in a stream, the first run carries on the last run of the chunk before.
+        rows_to_come: in a stream, the rows of all later chunks.
         seconds: the time of each row of `runs`, if the data has a time column.
         clock: how that column tells time.
         run_columns: those of `keys` that name the run.
@@ -38,6 +39,7 @@ class Reading:
     order: np.ndarray
     notes: list[str]
     continues: bool = False
+    rows_to_come: int = 0
     seconds: np.ndarray | None = None
     clock: Clock = field(default_factory=Clock)
     run_columns: tuple[str, ...] = ()
