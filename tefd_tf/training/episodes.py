@@ -35,10 +35,6 @@ class Samples:
     labels: np.ndarray
     folds: np.ndarray
 
-    def joined(self, other: "Samples") -> "Samples":
-        both = keras.tree.map_structure(lambda *pair: np.concatenate(pair), vars(self), vars(other))
-        return Samples(**both)
-
 
 def recorded_share(runs: Runs) -> float:
     """How much of each batch comes from the runs as they were: at most half.

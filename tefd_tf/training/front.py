@@ -19,7 +19,7 @@ from tefd_tf.training.rows import TrainingRows
 
 _MAX_LAGS = 4
 _WIDEST_STACK = 700  # wider plants get fewer lags, since the work grows with its cube
-_MOST_CELLS = 360_000_000  # of the front end's output, which is held in memory
+_MOST_CELLS = 280_000_000  # of the front end's output, which is held in memory
 
 
 @dataclass(frozen=True, eq=False)

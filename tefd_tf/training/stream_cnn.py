@@ -50,34 +50,43 @@ def _batches(
 ) -> Batches:
     rng = np.random.default_rng(settings.seed)
     unspliced = int(_BATCH * recorded_share(prepared.runs))
-    samples = spliced.joined(recorded) if unspliced else spliced
-    steps = settings.steps or int(np.clip(len(samples.rows) // 30, 400, _MOST_STEPS))
+    # Two sets of tables, since joining them would hold every sample once more.
+    kinds = [(spliced, slice(0, _BATCH - unspliced))]
+    if unspliced:
+        kinds.append((recorded, slice(_BATCH - unspliced, _BATCH)))
+    count = sum(len(samples.rows) for samples, _ in kinds)
+    steps = settings.steps or int(np.clip(count // 30, 400, _MOST_STEPS))
     normal_weight = max((prepared.rows.classes - 1) / 2, 1)
-    first, second = (
-        balanced_draws(each.labels, steps, size, rng, normal_weight)
-        for each, size in ((spliced, _BATCH - unspliced), (recorded, unspliced))
-    )
-    drawn = np.hstack([first, second + len(spliced.rows)])
-    order = np.stack([drawn, rng.integers(_NOISE_ROWS, size=drawn.shape)], axis=-1).astype(np.int32)
-    allowed = prepared.folds.may_learn(prepared.runs, settings.recipe.window)[samples.rows]
-    tables = {**samples.features, "targets": np.c_[samples.labels, allowed].astype(np.int32)}
-    for name, size in _NOISE.items():
-        shape = (_NOISE_ROWS, samples.features[name].shape[1])
-        tables[f"{name}_noise"] = size * rng.standard_normal(shape, np.float32)
+    allowed = prepared.folds.may_learn(prepared.runs, settings.recipe.window)
+    order, tables = np.empty((steps, _BATCH, 2), np.int32), {}
+    for kind, (samples, places) in enumerate(kinds):
+        size = places.stop - places.start
+        order[:, places, 0] = balanced_draws(samples.labels, steps, size, rng, normal_weight)
+        targets = np.c_[samples.labels, allowed[samples.rows]].astype(np.int32)
+        for name, table in {**samples.features, "targets": targets}.items():
+            tables[f"{name}_{kind}"] = table
+    order[..., 1] = rng.integers(_NOISE_ROWS, size=order.shape[:2])
+    for name, scale in _NOISE.items():
+        shape = (_NOISE_ROWS, spliced.features[name].shape[1])
+        tables[f"{name}_noise"] = scale * rng.standard_normal(shape, np.float32)
 
     # Deal the random numbers out by sensor name, so that column order does not change the model.
     rank = np.argsort(np.argsort(prepared.runs.sensors))
-    columns = np.arange(tables["activity"].shape[1]).reshape(-1, len(rank))[:, rank].ravel()
+    columns = np.arange(tables["activity_0"].shape[1]).reshape(-1, len(rank))[:, rank].ravel()
     tables["activity_noise"] = np.ascontiguousarray(tables["activity_noise"][:, columns])
     kernel = heads.get_layer("sensor_head").from_activity
     kernel.assign(kernel.numpy()[columns])
 
     def assemble(tables: Tables, step: Tensor) -> tuple[Any, Tensor]:
-        def take(name: str, column: int) -> Tensor:
-            return ops.take(tables[name], step[:, column], axis=0)
+        def take(name: str) -> Tensor:
+            parts = [
+                ops.take(tables[f"{name}_{kind}"], step[places, 0], axis=0)
+                for kind, (_, places) in enumerate(kinds)
+            ]
+            return ops.concatenate(parts)
 
-        inputs = {name: take(name, 0) + take(f"{name}_noise", 1) for name in _NOISE}
-        return inputs, take("targets", 0)
+        noise = {name: ops.take(tables[f"{name}_noise"], step[:, 1], axis=0) for name in _NOISE}
+        return {name: take(name) + noise[name] for name in _NOISE}, take("targets")
 
     return Batches(tables, order, assemble)
 
