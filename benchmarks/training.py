@@ -8,9 +8,13 @@ the machine can only add time.
 
 import argparse
 import os
+import re
+import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 # JAX would otherwise take most of the GPU's memory, and leave PyTorch none.
@@ -153,6 +157,28 @@ def compare(name: str, rounds: int, steps: int | None, modes: list[str]) -> None
     print(f"  {min(best.values()) / ours:.2f}x the fastest PyTorch mode", flush=True)
 
 
+def profile(name: str, steps: int = 30) -> None:
+    """Prints the shares of TensorFlow's own kernels in a round. XLA's parts are not among them."""
+    import tensorflow as tf
+    from tensorflow.tsl.profiler.protobuf.xplane_pb2 import XSpace
+
+    training = keras_rounds(CASES[name], synthetic_table(CASES[name], 2, steps))
+    next(training)
+    with tempfile.TemporaryDirectory() as folder:
+        with tf.profiler.experimental.Profile(folder):
+            next(training)
+        trace = XSpace.FromString(next(Path(folder).rglob("*.xplane.pb")).read_bytes())
+    taken: Counter[str] = Counter()
+    for plane in trace.planes:
+        for event in (event for line in plane.lines for event in line.events):
+            label = plane.event_metadata[event.metadata_id].name
+            if operation := re.fullmatch(r"[^:]+:(\w+)", label):
+                taken[operation[1]] += event.duration_ps
+    print(f"\n{name}")
+    for kind, duration in taken.most_common(14):
+        print(f"  {kind:40}{duration / taken.total():6.1%}")
+
+
 def main() -> None:
     modes = ["eager", "channels-last", "compiled", "compiled-channels-last"]
     parser = argparse.ArgumentParser(description=__doc__)
@@ -160,12 +186,16 @@ def main() -> None:
     parser.add_argument("--modes", nargs="+", choices=modes, default=modes)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--steps", type=int, help="in a round; by default the paper's epoch")
+    parser.add_argument("--profile", action="store_true", help="ours alone, by operation")
     arguments = parser.parse_args()
     torch.backends.cudnn.benchmark = True
     torch.backends.cuda.matmul.allow_tf32 = True  # as TensorFlow and JAX do
     print(f"{describe_device()}; PyTorch {torch.__version__}, {torch.get_num_threads()} threads")
     for name in arguments.networks:
-        compare(name, arguments.rounds, arguments.steps, arguments.modes)
+        if arguments.profile:
+            profile(name)
+        else:
+            compare(name, arguments.rounds, arguments.steps, arguments.modes)
 
 
 if __name__ == "__main__":
