@@ -39,8 +39,6 @@ def calibrate(prepared: Prepared, trained: Trained, false_alarm_rate: float) -> 
     score = np.asarray(decision.score(logits, novelty))
     threshold = np.arcsinh(max(threshold_for(np.sinh(score[counted]), false_alarm_rate), 0))
     decision.assign(threshold=threshold, limits=limits, fewest=_fewest_readings(runs))
-    novel = np.bincount(trained.recorded.labels, novelty > anchor[1], classes)
-    decision.assign(loud=2 * novel > np.bincount(trained.recorded.labels, minlength=classes))
     passed_as = np.where(score > threshold, np.asarray(likeliest_fault(logits)), NORMAL)
     return Calibration(misfit, decision, passed_as[trained.held_out])
 

@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tefd_tf.layers.decision import Decision
 from tefd_tf.layers.fitted import compress
 from tefd_tf.layers.lag_stack import LagStack
 from tefd_tf.layers.level_evidence import LevelEvidence
@@ -71,14 +70,3 @@ def test_level_evidence_interpolates_the_histograms_of_known_residuals():
         for row in zip(residuals[0], known[0], strict=True)
     ]
     np.testing.assert_allclose(layer(residuals, known)[0], np.c_[[0, 0], expected] / 3, atol=1e-5)
-
-
-@pytest.mark.parametrize(
-    ("loud", "misfit", "state"), [(1, 0.5, "normal"), (0, 0.5, "unknown"), (1, 2, "unknown")]
-)
-def test_novelty_is_excused_only_in_the_wake_of_a_loud_fault_that_it_fits(loud, misfit, state):
-    decision = Decision(classes=2)
-    decision.assign(anchor=[0, 1], gain=[1, 1], limits=[1, 1], loud=[0, loud])
-    over, very_novel = np.float32([[[5, -5]]]), np.float32([[9]])
-    found = decision(over, very_novel, np.float32([[misfit]]), np.ones((1, 1, 3), np.float32))
-    assert ["normal", "fault", "unknown"][int(found["state"][0, 0])] == state

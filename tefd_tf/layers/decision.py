@@ -30,9 +30,8 @@ class Decision(FittedLayer):
     """score = asinh(max((signals - anchor) * gain)); a row is abnormal if that passes `threshold`.
 
     An abnormal row takes the name of its likeliest fault if its `misfit` is within that fault's
-    limit. It is `unknown` if not, or if only its novelty makes it abnormal. Novelty does not count
-    where the last rows fit a `loud` fault, one that is novel as a rule, and the logits say that
-    it is over. A row with fewer than `fewest` readings is `no_data`.
+    limit. It is `unknown` if not, or if only its novelty makes it abnormal. A row with fewer
+    than `fewest` readings is `no_data`.
 
     Takes `logits` `[batch, time, classes]`, `novelty` and `misfit` `[batch, time]`, and `known`.
     Returns `probabilities` `[batch, time, classes]`, and `score`, `state` and `fault`
@@ -46,7 +45,6 @@ class Decision(FittedLayer):
         self.gain = self.hold(2, name="gain")
         self.threshold = self.hold(name="threshold")
         self.limits = self.hold(classes, name="limits")
-        self.loud = self.hold(classes, name="loud")
         self.fewest = self.hold(name="fewest")
 
     def score(self, logits: Tensor, novelty: Tensor) -> Tensor:
@@ -55,19 +53,14 @@ class Decision(FittedLayer):
     def call(
         self, logits: Tensor, novelty: Tensor, misfit: Tensor, known: Tensor
     ) -> dict[str, Tensor]:
-        fault = likeliest_fault(logits)
-        unlikely = signals(logits, novelty)[..., 0] < ops.minimum(self.anchor[0], 0)
-        if self.classes > 1:
-            fits = misfit <= ops.take(self.limits, fault, axis=0)
-            accounted = ops.logical_and(fits, ops.take(self.loud, fault, axis=0) > 0)
-            novelty = ops.where(ops.logical_and(unlikely, accounted), 0.0, novelty)
-        score = self.score(logits, novelty)
+        score, fault = self.score(logits, novelty), likeliest_fault(logits)
         abnormal = score > self.threshold
         if self.classes == 1:
             named = fault
             probabilities = ops.sigmoid(4 * (self.threshold - score))[..., None]
         else:
-            unlike = ops.logical_or(unlikely, ops.logical_not(fits))
+            unlikely = signals(logits, novelty)[..., 0] < ops.minimum(self.anchor[0], 0)
+            unlike = ops.logical_or(unlikely, misfit > ops.take(self.limits, fault, axis=0))
             named = ops.where(unlike, self.classes, fault)
             doubt = _DOUBT * ops.expand_dims(
                 ops.cast(ops.logical_and(abnormal, unlike), "float32"), -1
