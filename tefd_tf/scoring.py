@@ -10,6 +10,7 @@ import numpy as np
 
 from tefd_tf.backend import keras, on_tensorflow
 from tefd_tf.data.runs import ranges
+from tefd_tf.progress import Advance
 
 Arrays = dict[str, np.ndarray]
 
@@ -62,7 +63,7 @@ class Scorer:
         bounds: np.ndarray,
         keep: np.ndarray | None = None,
         into: Arrays | None = None,
-        advance: Callable[[float], None] = lambda rows: None,
+        advance: Advance = lambda rows: None,
     ) -> Arrays:
         """The outputs for each row of the runs between `bounds`.
 
