@@ -26,6 +26,8 @@ def _native_stderr_muted() -> Iterator[None]:
 
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# TensorFlow leaves oneDNN off on CPUs without AVX-512, where convolutions then take 2-3x as long.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 # Take GPU memory as it is needed, so that a search's workers can share a card.
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
