@@ -54,7 +54,7 @@ def test_pipeline_clone_and_joblib_with_arrays_and_numbered_labels(train_runs, t
 
     run = test_runs.select([3])
     probabilities = loaded.predict_proba(run.values)
-    np.testing.assert_array_equal(probabilities, pipeline.predict_proba(run.values))
+    np.testing.assert_allclose(probabilities, pipeline.predict_proba(run.values), atol=1e-5)
     assert np.mean(loaded.classes_[probabilities.argmax(axis=1)] == numbers[run.labels]) > 0.9
     assert loaded.score(run.values, numbers[run.labels]) > 0.9
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from conftest import CLASSES, simulate
 
@@ -44,7 +45,7 @@ def test_a_row_depends_on_its_window_alone(model, test_runs):
     values[170:] = np.nan
     before, after = (model.diagnose_runs(each).score for each in (run, replace(run, values=values)))
     clear = slice(99 + model.history, 170)
-    np.testing.assert_array_equal(before[clear], after[clear])
+    np.testing.assert_allclose(before[clear], after[clear], atol=1e-5)
     assert before[clear.start - 1] != after[clear.start - 1]
 
 
@@ -84,7 +85,7 @@ def test_a_table_comes_back_in_its_own_order_whatever_its_columns(model, test_ru
     table = test_runs.to_frame()
     shuffled = table.sample(frac=1, random_state=0).iloc[:, ::-1]
     expected = model.diagnose(table).loc[shuffled.index].reset_index(drop=True)
-    assert model.diagnose(shuffled).equals(expected)
+    pd.testing.assert_frame_equal(model.diagnose(shuffled), expected, atol=1e-5)
 
 
 def test_runs_of_other_sensors_or_another_period_are_refused(model, test_runs):

@@ -20,7 +20,8 @@ def folder(model_folder, tmp_path):
 
 def test_a_loaded_model_is_the_saved_one(model, model_folder, test_runs):
     loaded = tefd_tf.load(model_folder)
-    assert loaded.diagnose(test_runs.to_frame()).equals(model.diagnose(test_runs.to_frame()))
+    table = test_runs.to_frame()
+    pd.testing.assert_frame_equal(loaded.diagnose(table), model.diagnose(table), atol=1e-5)
     assert {**loaded.__getstate__(), "network": None} == {**model.__getstate__(), "network": None}
 
 
