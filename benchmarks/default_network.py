@@ -10,7 +10,7 @@ from experiments.peers import to_diagnosis
 from experiments.protocol import run_command
 from tefd_tf.datasets import load_braatz, load_rieth
 from tefd_tf.evaluation import evaluate
-from tefd_tf.fitting import fit
+from tefd_tf.model import fit
 
 Result = TypeVar("Result")
 

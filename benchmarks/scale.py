@@ -103,8 +103,8 @@ def through_python(feature: str, folder: Path) -> tuple[float, float] | None:
     import pandas as pd
 
     from tefd_tf import Monitor, fit, load, read_table, tune
-    from tefd_tf.data.reading import read_with
     from tefd_tf.evaluation import evaluate
+    from tefd_tf.reading import read_with
     from tefd_tf.report.page import write_report
 
     if feature == "inspect":

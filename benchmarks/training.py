@@ -25,12 +25,12 @@ import torch
 
 from benchmarks.torch_networks import AttnCnn, LgCnn, StreamHeads
 from tefd_tf.backend import describe_device, gpu_names, keras, ops
-from tefd_tf.data.pipeline import window_batches
 from tefd_tf.data.windows import window_spans
 from tefd_tf.networks.attn_cnn import build_attn_cnn
 from tefd_tf.networks.lg_cnn import build_lg_cnn
 from tefd_tf.networks.stream_cnn import build_heads
 from tefd_tf.training import attn_cnn_cpu, lg_cnn_cpu, loop
+from tefd_tf.training.pipeline import window_batches
 
 ROWS = 11_000
 

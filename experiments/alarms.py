@@ -11,20 +11,19 @@ import numpy as np
 import pandas as pd
 import typer
 
-from tefd_tf.alarm_metrics import event_delays
-from tefd_tf.alarms import find_alarms, run_around
+from tefd_tf.alarms.explain import explain_alarm, explained_rows
+from tefd_tf.alarms.monitor import Monitor
+from tefd_tf.alarms.table import find_alarms, run_around
 from tefd_tf.cli.console import say, say_table
 from tefd_tf.cli.evaluate import say_evaluation
-from tefd_tf.data.reading import ReadOptions, read_training
 from tefd_tf.data.runs import NORMAL, Runs, ranges
 from tefd_tf.datasets import load_rieth
 from tefd_tf.delays import DEFAULT_DELAYS
-from tefd_tf.diagnosis import Diagnosis
-from tefd_tf.evaluation import evaluate, right_states, summarise_events
-from tefd_tf.explain import explain_alarm, explained_rows
-from tefd_tf.fitting import fit
-from tefd_tf.model import FaultModel, load
-from tefd_tf.monitor import Monitor
+from tefd_tf.evaluation.alarm_metrics import event_delays
+from tefd_tf.evaluation.results import evaluate, right_states, summarise_events
+from tefd_tf.inference.diagnosis import Diagnosis
+from tefd_tf.model import FaultModel, fit, load
+from tefd_tf.reading import ReadOptions, read_training
 from tefd_tf.report.wording import duration
 
 ABRUPT_FAULTS = ("1", "4", "5", "6", "7", "14")

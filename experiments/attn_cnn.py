@@ -22,7 +22,6 @@ from experiments.protocol import (
 )
 from tefd_tf.backend import Tensor, describe_device, keras, ops
 from tefd_tf.cli.console import say, say_table
-from tefd_tf.data.pipeline import shuffled_epochs, window_batches
 from tefd_tf.data.runs import NORMAL, Runs, ranges
 from tefd_tf.data.windows import window_ends, window_spans
 from tefd_tf.datasets import load_braatz
@@ -32,6 +31,7 @@ from tefd_tf.statistics.prior import attention_matrix, class_sensor_correlation
 from tefd_tf.training import attn_cnn, loop
 from tefd_tf.training.attn_cnn_cpu import fastest_form
 from tefd_tf.training.front import prepare
+from tefd_tf.training.pipeline import shuffled_epochs, window_batches
 from tefd_tf.training.rows import TrainingRows
 
 WINDOW, THRESHOLD, EPOCHS, BATCH, LEARNING_RATE = 12, 0.07, 100, 100, 1e-4

@@ -13,13 +13,12 @@ from experiments.peers import CANDIDATES, Diagnoser, to_diagnosis, trailing_mean
 from experiments.protocol import run_command, save_json
 from tefd_tf.data.runs import Runs
 from tefd_tf.datasets import load_braatz, load_rieth
-from tefd_tf.diagnosis import Diagnosis
 from tefd_tf.evaluation import evaluate
-from tefd_tf.fitting import fit
-from tefd_tf.model import FaultModel
+from tefd_tf.inference.diagnosis import Diagnosis
+from tefd_tf.inference.scoring import Scorer
+from tefd_tf.model import FaultModel, fit
 from tefd_tf.networks.front import part_of
 from tefd_tf.networks.stream_cnn import HEADS
-from tefd_tf.scoring import Scorer
 from tefd_tf.settings import DEFAULTS, Network, Settings
 
 # From training runs, test runs and a seed to diagnoses of the test runs, by a suffix to its name.

@@ -11,7 +11,6 @@ from sklearn.metrics import recall_score
 from experiments import protocol
 from tefd_tf.backend import describe_device, keras
 from tefd_tf.cli.console import say, say_table
-from tefd_tf.data.pipeline import Batches, shuffled_epochs, window_batches
 from tefd_tf.data.runs import Runs, ranges
 from tefd_tf.data.windows import window_ends, window_spans
 from tefd_tf.datasets import load_braatz, load_rieth
@@ -19,6 +18,7 @@ from tefd_tf.errors import InputError
 from tefd_tf.networks.lg_cnn import MODELS, build_lg_cnn
 from tefd_tf.training import loop
 from tefd_tf.training.lg_cnn_cpu import fastest_form
+from tefd_tf.training.pipeline import Batches, shuffled_epochs, window_batches
 
 WINDOW, FAULTS, BATCH, LEARNING_RATE = 20, 20, 128, 1e-3
 TRAINING_RUNS, TEST_RUNS = 40, 7  # of each fault

@@ -12,10 +12,10 @@ from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from tefd_tf import metrics
+from tefd_tf.data.folds import FOLDS, assign_folds
 from tefd_tf.data.runs import NORMAL, UNLABELLED, Runs
-from tefd_tf.data.splits import FOLDS, assign_folds
-from tefd_tf.diagnosis import Diagnosis
+from tefd_tf.evaluation import metrics
+from tefd_tf.inference.diagnosis import Diagnosis
 
 HISTORY = 128
 Logits = Callable[[Runs], np.ndarray]  # `[rows, classes]`

@@ -10,10 +10,10 @@ from sklearn.model_selection import StratifiedGroupKFold
 from experiments.peers import boosting, tuned
 from experiments.protocol import run_command
 from tefd_tf.data.options import ReadOptions
-from tefd_tf.data.reading import read_training
 from tefd_tf.data.runs import NORMAL, UNLABELLED, Runs
-from tefd_tf.diagnosis import state_names
-from tefd_tf.fitting import fit
+from tefd_tf.data.states import state_names
+from tefd_tf.model import fit
+from tefd_tf.reading import read_training
 from tefd_tf.settings import Settings
 
 

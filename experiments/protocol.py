@@ -13,10 +13,10 @@ from matplotlib.figure import Figure
 from tefd_tf import progress
 from tefd_tf.backend import keras, ops
 from tefd_tf.cli.console import note
-from tefd_tf.data.pipeline import Batches
 from tefd_tf.data.runs import Runs
 from tefd_tf.errors import InputError
-from tefd_tf.files import staged
+from tefd_tf.storage.files import staged
+from tefd_tf.training.pipeline import Batches
 
 
 def z_scored(train: Runs, test: Runs) -> tuple[Runs, Runs]:

@@ -10,13 +10,11 @@ import pandas as pd
 import typer
 
 from experiments.protocol import run_command
-from tefd_tf import metrics
 from tefd_tf.data.options import ReadOptions
 from tefd_tf.data.runs import NORMAL, UNLABELLED, Runs, ranges
 from tefd_tf.datasets import load_braatz, load_rieth
-from tefd_tf.evaluation import evaluate
-from tefd_tf.fitting import fit
-from tefd_tf.model import FaultModel
+from tefd_tf.evaluation import evaluate, metrics
+from tefd_tf.model import FaultModel, fit
 from tefd_tf.settings import Settings
 
 Figures = dict[str, float]

@@ -8,11 +8,11 @@ _HOMES = {
     "FaultClassifier": "estimator",
     "FaultModel": "model",
     "InputError": "errors",
-    "Monitor": "monitor",
+    "Monitor": "alarms.monitor",
     "Runs": "data.runs",
-    "fit": "fitting",
+    "fit": "model",
     "load": "model",
-    "read_table": "data.reading",
+    "read_table": "reading",
     "tune": "tuning",
 }
 __all__ = list(_HOMES)

@@ -15,12 +15,14 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from tefd_tf.data.reading import ReadOptions, Schema, read_training
 from tefd_tf.data.runs import Runs
-from tefd_tf.diagnosis import NO_DATA, UNKNOWN, Diagnosis
+from tefd_tf.data.states import NO_DATA, UNKNOWN
 from tefd_tf.errors import InputError
-from tefd_tf.fitting import fit_runs, too_few_normal_rows
+from tefd_tf.inference.diagnosis import Diagnosis
+from tefd_tf.model import FaultModel
+from tefd_tf.reading import ReadOptions, Schema, read_training
 from tefd_tf.settings import Network, Settings
+from tefd_tf.training.fitting import too_few_normal_rows, train_runs
 
 
 class FaultClassifier(ClassifierMixin, BaseEstimator):
@@ -98,7 +100,8 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
         settings = Settings(
             self.network, self.window, self.false_alarm_rate, seed, self.widths, steps=self.steps
         )
-        self.model_ = fit_runs(data, replace(schema, classes=classes), settings)
+        predictor = train_runs(data, replace(schema, classes=classes), settings)
+        self.model_ = FaultModel(**predictor.parts())
         return self
 
     def predict(self, X: Any, runs: Any = None) -> np.ndarray:

@@ -49,7 +49,7 @@ def test_runs():
 @pytest.fixture(scope="session")
 def model(train_runs):
     """Reads tables like `Runs.to_frame()`: run, time, the sensors, label."""
-    from tefd_tf.fitting import fit
+    from tefd_tf.model import fit
     from tefd_tf.settings import Settings
 
     return fit(train_runs, Settings(window=36))

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from tefd_tf.data.reading import ReadOptions, read_training
+from tefd_tf.reading import ReadOptions, read_training
 
 
 def plant(rows=60, start="2024-03-13 08:00", step="1min", seed=0):

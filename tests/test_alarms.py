@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from tefd_tf.alarm_machine import AlarmMachine
-from tefd_tf.alarms import find_alarms
+from tefd_tf.alarms.machine import AlarmMachine
+from tefd_tf.alarms.table import find_alarms
 from tefd_tf.delays import Delays
 from tefd_tf.errors import InputError
 

@@ -11,7 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 from tefd_tf.cli import app, writing
-from tefd_tf.data import applying
+from tefd_tf.reading import applying
 
 
 @pytest.fixture

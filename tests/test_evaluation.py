@@ -6,10 +6,11 @@ import pytest
 from sklearn.metrics import accuracy_score, confusion_matrix, f1_score
 
 from tefd_tf.data.runs import Runs
+from tefd_tf.data.states import state_names
 from tefd_tf.delays import Delays
-from tefd_tf.diagnosis import Diagnosis, state_names
 from tefd_tf.errors import InputError
 from tefd_tf.evaluation import evaluate
+from tefd_tf.inference.diagnosis import Diagnosis
 
 CLASSES = ("ok", "leak", "clog")  # then unknown is 3 and no_data 4
 DELAYS = Delays(on=2, off=3, rename=2)

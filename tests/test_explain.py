@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 from conftest import ONSET, SENSORS, simulate
 
-from tefd_tf.attribution import rank_sensors
-from tefd_tf.fitting import fit
-from tefd_tf.monitor import Monitor
-from tefd_tf.repeats import longest_repeats
+from tefd_tf.alarms.attribution import rank_sensors
+from tefd_tf.alarms.monitor import Monitor
+from tefd_tf.model import fit
 from tefd_tf.settings import Settings
+from tefd_tf.statistics.repeats import longest_repeats
 
 CAUSES = {"leak": "pressure", "noisy": "level", "drift": "temperature"}
 

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import tefd_tf
-from tefd_tf import InputError, export
+from tefd_tf import InputError
+from tefd_tf.storage import export
 
 NETWORKS = ["stream_cnn", "attn_cnn", "lg_cnn"]
 STANDALONE = """

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from tefd_tf import metrics
 from tefd_tf.data.runs import Runs
 from tefd_tf.errors import InputError
+from tefd_tf.evaluation import metrics
 
 
 def test_rates_worked_by_hand():

@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 from conftest import CLASSES, simulate
 
-from tefd_tf import InputError, Runs, scoring
+from tefd_tf import InputError, Runs
 from tefd_tf.evaluation import evaluate
+from tefd_tf.inference import scoring
 
 
 def test_it_diagnoses_unseen_runs_at_the_chosen_rate(model):

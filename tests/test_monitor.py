@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from conftest import SENSORS
 
+from tefd_tf.alarms.monitor import Monitor
 from tefd_tf.errors import InputError
-from tefd_tf.monitor import Monitor
 
 
 @pytest.fixture(scope="module")

@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from tefd_tf import InputError, read_table
-from tefd_tf.data import delimited
-from tefd_tf.data.reading import read_with
+from tefd_tf.reading import read_with
+from tefd_tf.reading.formats import delimited
 from tests.plant_tables import column, noted, plant, read, sensors_of
 
 TABLE = plant()

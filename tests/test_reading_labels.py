@@ -4,8 +4,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from tefd_tf import InputError, read_table
-from tefd_tf.data.reading import read_with
 from tefd_tf.datasets import load_braatz
+from tefd_tf.reading import read_with
 from tests.plant_tables import noted, plant, read
 
 TABLE = plant()

@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from tefd_tf.data import applying, delimited
-from tefd_tf.data.reading import LiveReader, Schema, read_with, stream_with
 from tefd_tf.datasets import load_braatz
 from tefd_tf.errors import InputError
+from tefd_tf.reading import LiveReader, Schema, applying, read_with, stream_with
+from tefd_tf.reading.formats import delimited
 from tests.plant_tables import as_long, plant, read
 
 

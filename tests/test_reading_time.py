@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from tefd_tf import InputError
-from tefd_tf.data.reading import LiveReader, WrongPeriod, read_with
+from tefd_tf.reading import LiveReader, WrongPeriod, read_with
 from tests.plant_tables import as_long, noted, plant, read, sensors_of
 
 TABLE = plant()

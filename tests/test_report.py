@@ -7,9 +7,9 @@ from html import escape
 import numpy as np
 import pytest
 
-from tefd_tf.data.reading import Schema, read_with
-from tefd_tf.diagnosis import Diagnosis
 from tefd_tf.evaluation import evaluate
+from tefd_tf.inference.diagnosis import Diagnosis
+from tefd_tf.reading import Schema, read_with
 from tefd_tf.report import page, timeline, wording
 
 TAG, FAULT = "<script>alert(1)</script>", '=1+1 "><img src=x> $\\frac$'

@@ -3,8 +3,8 @@ import pytest
 from conftest import simulate
 from scipy.signal import lfilter
 
+from tefd_tf.data.folds import FOLDS, assign_folds
 from tefd_tf.data.runs import UNLABELLED, Runs
-from tefd_tf.data.splits import FOLDS, assign_folds
 from tefd_tf.data.thinning import thin
 from tefd_tf.statistics.faults import fit_departure, lending_weights
 from tefd_tf.statistics.moments import gram, stacks

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from tefd_tf.backend import on_tensorflow
-from tefd_tf.data.pipeline import balanced_draws, shuffled_epochs, window_batches
 from tefd_tf.data.runs import UNLABELLED
 from tefd_tf.data.windows import window_ends, window_spans
 from tefd_tf.errors import InputError
 from tefd_tf.statistics import prior
+from tefd_tf.training.pipeline import balanced_draws, shuffled_epochs, window_batches
 
 
 def first_batch(batches):

@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 import typer
 
 from experiments.protocol import run_command, save_figure, save_json
-from tefd_tf import metrics
 from tefd_tf.backend import describe_device
 from tefd_tf.cli.console import say
 from tefd_tf.cli.tune import MaxMinutes, MaxTrials, Steps, Strategy, Workers, say_trials
 from tefd_tf.data.runs import Runs
 from tefd_tf.datasets import load_braatz
+from tefd_tf.evaluation import metrics
 from tefd_tf.model import FaultModel
 from tefd_tf.settings import Network, Settings
 from tefd_tf.tuning import tune

@@ -8,7 +8,7 @@ import typer
 
 from tefd_tf.data.options import ReadOptions
 from tefd_tf.errors import InputError
-from tefd_tf.files import refuse_overwriting
+from tefd_tf.storage.files import refuse_overwriting
 
 
 def table_path(path: Path | None) -> Path | None:

@@ -33,9 +33,9 @@ def demo(
 
     from tefd_tf.backend import describe_device
     from tefd_tf.cli.writing import write_table
-    from tefd_tf.data.reading import read_with
     from tefd_tf.evaluation import evaluate
-    from tefd_tf.fitting import fit
+    from tefd_tf.model import fit
+    from tefd_tf.reading import read_with
     from tefd_tf.report.page import write_report
 
     say(f"Fitting on Tennessee Eastman's {len(train.classes) - 1} faults, on {describe_device()}.")

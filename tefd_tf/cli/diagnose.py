@@ -27,8 +27,8 @@ from tefd_tf.delays import Delays
 if TYPE_CHECKING:
     import pandas as pd
 
-    from tefd_tf.data.reading import Reading
-    from tefd_tf.diagnosis import Diagnosis
+    from tefd_tf.inference.diagnosis import Diagnosis
+    from tefd_tf.reading import Reading
 
 
 @diagnosis_options
@@ -46,8 +46,8 @@ def diagnose(
     delays = Delays(on_delay, off_delay, rename_delay)
     check_output_files([out, report], [model, *data])
 
-    from tefd_tf.data.reading import read_with, stream_with
     from tefd_tf.model import load
+    from tefd_tf.reading import read_with, stream_with
 
     fitted = load(model)
     if report is None:

@@ -21,7 +21,7 @@ from tefd_tf.cli.console import note_all, say, say_table
 from tefd_tf.cli.reading import evaluation_options
 from tefd_tf.data.options import ReadOptions
 from tefd_tf.delays import Delays
-from tefd_tf.files import staged
+from tefd_tf.storage.files import staged
 
 if TYPE_CHECKING:
     from tefd_tf.evaluation import Evaluation
@@ -45,8 +45,8 @@ def evaluate(
     check_output_files([json, report], [model, *inputs_of(data, reading)])
 
     from tefd_tf import evaluation
-    from tefd_tf.data.reading import read_with
     from tefd_tf.model import load
+    from tefd_tf.reading import read_with
 
     fitted = load(model)
     labelled = read_with(fitted.schema, data, labels=True, **reading.given())

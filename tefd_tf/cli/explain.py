@@ -46,11 +46,11 @@ def explain(
     delays = Delays(on_delay, off_delay, rename_delay)
     check_output_files([out, sensor_map], [model, *data])
 
-    from tefd_tf.alarms import find_alarms
+    from tefd_tf.alarms.explain import contribution_map, explain_alarms
+    from tefd_tf.alarms.table import find_alarms
     from tefd_tf.cli.writing import write_table
-    from tefd_tf.data.reading import read_with
-    from tefd_tf.explain import contribution_map, explain_alarms
     from tefd_tf.model import load
+    from tefd_tf.reading import read_with
 
     fitted = load(model)
     whole = read_with(fitted.schema, data, **reading.given())

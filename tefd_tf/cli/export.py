@@ -7,7 +7,7 @@ import typer
 
 from tefd_tf.cli.arguments import Model
 from tefd_tf.cli.console import say
-from tefd_tf.files import refuse_overwriting
+from tefd_tf.storage.files import refuse_overwriting
 
 
 def export(

@@ -12,8 +12,8 @@ from tefd_tf.cli.arguments import Data, inputs_of
 from tefd_tf.cli.console import note_all, say, say_table
 from tefd_tf.cli.reading import training_options
 from tefd_tf.data.options import ReadOptions
-from tefd_tf.files import refuse_overwriting
 from tefd_tf.settings import Network, Settings
+from tefd_tf.storage.files import refuse_overwriting
 
 if TYPE_CHECKING:
     from tefd_tf.model import FaultModel
@@ -39,10 +39,10 @@ def fit(
     ] = Settings.seed,
 ) -> None:
     """Fit a model and save it. Without labels, all of the data is taken as normal."""
-    from tefd_tf import fitting
     from tefd_tf.backend import describe_device
-    from tefd_tf.data.reading import read_training
-    from tefd_tf.storage import check_target
+    from tefd_tf.model import fit as fit_model
+    from tefd_tf.reading import read_training
+    from tefd_tf.storage.folder import check_target
 
     settings = Settings(network, window, false_alarm_rate, seed, steps=steps)
     refuse_overwriting(out, inputs_of(data, reading))
@@ -53,9 +53,7 @@ def fit(
     say(f"Fitting {network} on {describe_device()}.")
     training = read_training(data, reading)
     note_all(training.notes)
-    model = fitting.fit(
-        training, settings, checkpoint=target.with_name(f"{target.name}.checkpoint")
-    )
+    model = fit_model(training, settings, checkpoint=target.with_name(f"{target.name}.checkpoint"))
     model.save(out)
     say(f"Saved the model in {out}.")
     say_validation(model)

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tefd_tf import storage
 from tefd_tf.cli.console import say, say_table
 from tefd_tf.cli.reading import training_options
 from tefd_tf.data.options import ReadOptions, flag
 from tefd_tf.data.schema import Schema, Tag
+from tefd_tf.storage import folder as storage
 
 if TYPE_CHECKING:
-    from tefd_tf.data.reading import Reading
     from tefd_tf.data.runs import Runs
-    from tefd_tf.data.tags import TagReport
+    from tefd_tf.reading import Reading
+    from tefd_tf.reading.columns.tags import TagReport
 
 
 @training_options
@@ -31,7 +31,7 @@ def inspect(
     if any((data[0] / name).is_file() for name in (storage.METADATA, storage.NETWORK)):
         _say_model(data[0])
         return
-    from tefd_tf.data.reading import read_training
+    from tefd_tf.reading import read_training
 
     _say_data(read_training(data, reading))
 
@@ -80,7 +80,7 @@ def _hold(tag: Tag | None, schema: Schema) -> str:
 
 
 def _tag_row(report: TagReport, schema: Schema) -> dict[str, str]:
-    from tefd_tf.data.names import listing
+    from tefd_tf.reading.columns.names import listing
 
     tag, tally = report.tag, report.tally
     row = {"tag": report.name, "read as": _kind(tag)}

@@ -20,7 +20,7 @@ from tefd_tf.delays import Delays
 from tefd_tf.errors import InputError
 
 if TYPE_CHECKING:
-    from tefd_tf.monitor import AlarmChange, Monitor
+    from tefd_tf.alarms.monitor import AlarmChange, Monitor
 
 
 @diagnosis_options
@@ -34,8 +34,8 @@ def monitor(
     rename_delay: RenameDelay = Delays.rename,
 ) -> None:
     """Read CSV rows on stdin, header first, and print a JSON line for each alarm change."""
+    from tefd_tf.alarms.monitor import Monitor
     from tefd_tf.model import load
-    from tefd_tf.monitor import Monitor
 
     live = Monitor(load(model), Delays(on_delay, off_delay, rename_delay), top, **reading.given())
     note(f"Monitoring. After a restart, send the header and the last {live.restart_rows} rows.")
@@ -49,8 +49,8 @@ def monitor(
 
 def _follow(live: Monitor, lines: Iterator[str]) -> Iterator[list[AlarmChange]]:
     """Feeds the monitor each line as it comes. A malformed one is reported and skipped."""
-    from tefd_tf.data.dialect import sniff, split
-    from tefd_tf.data.reading import WrongPeriod
+    from tefd_tf.reading import WrongPeriod
+    from tefd_tf.reading.formats.dialect import sniff, split
 
     numbered = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
     first = next(numbered, None)

@@ -12,8 +12,8 @@ from tefd_tf.cli.console import note_all, say, say_table
 from tefd_tf.cli.fit import say_validation
 from tefd_tf.cli.reading import training_options
 from tefd_tf.data.options import ReadOptions
-from tefd_tf.files import refuse_overwriting
 from tefd_tf.settings import Network, Settings
+from tefd_tf.storage.files import refuse_overwriting
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,7 +49,7 @@ def tune(
     """Search for the settings that validate best, and save that model. Run it again to resume."""
     from tefd_tf import tuning
     from tefd_tf.backend import describe_device
-    from tefd_tf.data.reading import read_training
+    from tefd_tf.reading import read_training
 
     settings = Settings(network, window, false_alarm_rate, seed, steps=steps)
     refuse_overwriting(out, inputs_of(data, reading))

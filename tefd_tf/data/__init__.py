@@ -1,1 +1,1 @@
-"""From files to validated `Runs`, and from `Runs` to windows and splits."""
+"""The types that everything shares: runs, the schema, reading options and folds."""

@@ -2,10 +2,20 @@
 
 from typing import Any
 
+import numpy as np
+
 from tefd_tf.backend import Tensor, keras, ops
-from tefd_tf.data.pipeline import take_windows
 
 _BLOCK_CELLS = 2**17  # readings per block of windows, so that its feature maps stay in cache
+
+
+def take_windows(table: Tensor, spans: Tensor, width: int) -> Tensor:
+    """`[batch, width, columns]` from `table` `[rows, columns]` and `window_spans` `[batch, 2]`.
+
+    A window that would reach back past the start of its run repeats the run's first row.
+    """
+    rows = spans[:, :1] + np.arange(1 - width, 1, dtype=np.int32)
+    return ops.take(table, ops.maximum(rows, spans[:, 1:]), axis=0)
 
 
 @keras.saving.register_keras_serializable(package="tefd_tf", name="EachWindow")

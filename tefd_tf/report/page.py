@@ -9,21 +9,22 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.colors import to_hex
 
-from tefd_tf.alarms import AlarmLog, describe_alarms, find_alarms, locate, run_around
-from tefd_tf.data.reading import Reading
+from tefd_tf.alarms.explain import explain_alarm, explained_rows
+from tefd_tf.alarms.table import AlarmLog, describe_alarms, find_alarms, locate, run_around
 from tefd_tf.data.runs import NORMAL, Runs
+from tefd_tf.data.states import state_names
 from tefd_tf.delays import DEFAULT_DELAYS, Delays
-from tefd_tf.diagnosis import Diagnosis, state_names
-from tefd_tf.evaluation import Evaluation, right_states
-from tefd_tf.explain import explain_alarm, explained_rows
-from tefd_tf.files import staged
+from tefd_tf.evaluation.results import Evaluation, right_states
+from tefd_tf.inference.diagnosis import Diagnosis
 from tefd_tf.progress import bar
+from tefd_tf.reading import Reading
 from tefd_tf.report import timeline, trends, wording
 from tefd_tf.report.images import data_uri
+from tefd_tf.storage.files import staged
 
 if TYPE_CHECKING:
-    from tefd_tf.alarm_machine import Alarm
-    from tefd_tf.model import FaultModel
+    from tefd_tf.alarms.machine import Alarm
+    from tefd_tf.inference.predictor import Predictor
 
 # These keep the file under 15 MB whatever the data. The page says what they left out.
 MAX_STRIPS = 500
@@ -34,7 +35,7 @@ ROWS_BEFORE, ROWS_AFTER = 60, 140  # plotted around the first row that is explai
 
 def write_report(
     target: Path,
-    model: FaultModel,
+    model: Predictor,
     reading: Reading,
     diagnosis: Diagnosis,
     evaluation: Evaluation | None = None,
@@ -110,7 +111,7 @@ def _timeline(
 
 
 def _alarms(
-    model: FaultModel, reading: Reading, diagnosis: Diagnosis, alarms: list[Alarm]
+    model: Predictor, reading: Reading, diagnosis: Diagnosis, alarms: list[Alarm]
 ) -> list[dict[str, Any]]:
     runs = reading.runs
     table = describe_alarms(reading, diagnosis, alarms)
@@ -137,7 +138,7 @@ def _alarms(
 
 def _trend_image(
     plot: trends.TrendPlot,
-    model: FaultModel,
+    model: Predictor,
     runs: Runs,
     diagnosis: Diagnosis,
     alarm: Alarm,

@@ -3,7 +3,7 @@
 import math
 
 from tefd_tf.evaluation import Evaluation, EventSummary
-from tefd_tf.metrics import HEADLINE_FALSE_ALARM_RATE
+from tefd_tf.evaluation.metrics import HEADLINE_FALSE_ALARM_RATE
 
 NOT_AVAILABLE = "n/a"
 _TIME_UNITS = (("days", 86_400.0), ("h", 3_600.0), ("min", 60.0))

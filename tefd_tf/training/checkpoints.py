@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from tefd_tf.backend import keras
-from tefd_tf.files import staged
+from tefd_tf.storage.files import staged
 
 SECONDS_BETWEEN_SAVES = 10.0
 

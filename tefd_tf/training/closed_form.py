@@ -7,11 +7,11 @@ import pandas as pd
 
 from tefd_tf import progress
 from tefd_tf.backend import keras
+from tefd_tf.data.folds import FOLDS, Folds
 from tefd_tf.data.runs import NORMAL, UNLABELLED, Runs, ranges
-from tefd_tf.data.splits import FOLDS, Folds
+from tefd_tf.inference.scoring import Arrays, Scorer
 from tefd_tf.layers.standardize import standardize
 from tefd_tf.networks.front import part_of
-from tefd_tf.scoring import Arrays, Scorer
 from tefd_tf.statistics.faults import fit_departure, lending_weights
 from tefd_tf.statistics.levels import level_counts, log_shares
 from tefd_tf.statistics.moments import gram, stacks

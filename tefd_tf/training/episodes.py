@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tefd_tf.backend import keras
+from tefd_tf.data.folds import FOLDS
 from tefd_tf.data.runs import NORMAL, UNLABELLED, Runs
-from tefd_tf.data.splits import FOLDS
 from tefd_tf.data.thinning import thin
-from tefd_tf.scoring import Arrays, Scorer
+from tefd_tf.inference.scoring import Arrays, Scorer
 from tefd_tf.training.front import Prepared
 from tefd_tf.training.rows import TrainingRows
 

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from tefd_tf.backend import keras
+from tefd_tf.data.folds import Folds, assign_folds
 from tefd_tf.data.runs import UNLABELLED, Runs
-from tefd_tf.data.splits import Folds, assign_folds
 from tefd_tf.data.thinning import thin
+from tefd_tf.inference.scoring import Scorer
 from tefd_tf.networks.front import build_front, part_of
-from tefd_tf.scoring import Scorer
 from tefd_tf.settings import Settings
 from tefd_tf.statistics.faults import MAX_RANK
 from tefd_tf.statistics.scaling import Scaling

@@ -10,8 +10,8 @@ from typing import Any
 
 from tefd_tf import progress
 from tefd_tf.backend import Tensor, gpu_names, keras, on_tensorflow, ops
-from tefd_tf.data.pipeline import Batches
 from tefd_tf.training import checkpoints
+from tefd_tf.training.pipeline import Batches
 
 Loss = Callable[[Tensor, Tensor], Tensor]  # (targets, logits) to a loss per example
 

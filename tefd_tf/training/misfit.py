@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from tefd_tf.data.folds import FOLDS
 from tefd_tf.data.runs import NORMAL
-from tefd_tf.data.splits import FOLDS
 from tefd_tf.layers.misfit import Misfit, is_quiet, novelty_of, size_of
 from tefd_tf.layers.residuals import KINDS
 from tefd_tf.layers.span_pooling import signature, spread, step_spreads

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tefd_tf.backend import keras
+from tefd_tf.data.folds import FOLDS
 from tefd_tf.data.runs import NORMAL, UNLABELLED
-from tefd_tf.data.splits import FOLDS
+from tefd_tf.inference.scoring import Scorer
 from tefd_tf.networks.front import build_pooling
-from tefd_tf.scoring import Scorer
 from tefd_tf.settings import Settings
 from tefd_tf.training.episodes import Sampler, Samples
 from tefd_tf.training.front import Prepared

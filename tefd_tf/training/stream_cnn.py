@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from tefd_tf.backend import Tensor, keras, ops
-from tefd_tf.data.pipeline import Batches, Tables, balanced_draws
-from tefd_tf.data.splits import FOLDS
+from tefd_tf.data.folds import FOLDS
 from tefd_tf.errors import InputError
 from tefd_tf.networks.stream_cnn import build_heads, build_stream_cnn
 from tefd_tf.settings import Settings
@@ -18,6 +17,7 @@ from tefd_tf.training import loop
 from tefd_tf.training.blending import blend_shares
 from tefd_tf.training.episodes import Samples, recorded_share
 from tefd_tf.training.front import Prepared
+from tefd_tf.training.pipeline import Batches, Tables, balanced_draws
 
 _BATCH = 256
 _MOST_STEPS = 2000

@@ -3,10 +3,10 @@
 import numpy as np
 
 from tefd_tf.backend import keras
-from tefd_tf.data.pipeline import Batches, balanced_draws, window_batches
 from tefd_tf.data.runs import UNLABELLED
 from tefd_tf.data.windows import require_fit, window_spans
 from tefd_tf.settings import Settings
+from tefd_tf.training.pipeline import Batches, balanced_draws, window_batches
 from tefd_tf.training.rows import TrainingRows
 
 _MOST_PASSES = 30  # over the labelled rows, which is what bounds the steps on small data

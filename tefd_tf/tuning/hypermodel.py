@@ -12,14 +12,14 @@ from tefd_tf.backend import keras
 # isort: split
 import keras_tuner
 
-from tefd_tf import metrics
 from tefd_tf.data.runs import Runs
 from tefd_tf.errors import InputError
-from tefd_tf.fitting import trainable, with_window
+from tefd_tf.evaluation import metrics
 from tefd_tf.layers.decision import likeliest_fault, signals
 from tefd_tf.networks.front import build_pooling
 from tefd_tf.settings import Settings
 from tefd_tf.training.episodes import Sampler
+from tefd_tf.training.fitting import trainable, with_window
 from tefd_tf.training.front import prepare
 from tefd_tf.training.network import train_network, train_on_windows
 from tefd_tf.tuning.space import choices, with_values

@@ -17,8 +17,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from tefd_tf.data.runs import Runs
 from tefd_tf.errors import InputError
-from tefd_tf.files import staged
 from tefd_tf.settings import Settings
+from tefd_tf.storage.files import staged
 from tefd_tf.tuning.hypermodel import FULL_EPOCHS, OBJECTIVE, declare
 from tefd_tf.tuning.space import choices
 

@@ -9,14 +9,13 @@ import pandas as pd
 
 from tefd_tf import progress
 from tefd_tf.data.options import ReadOptions
-from tefd_tf.data.reading import Reading, Source, read_training
 from tefd_tf.data.runs import Runs
 from tefd_tf.errors import InputError
-from tefd_tf.files import staged
-from tefd_tf.fitting import fit
-from tefd_tf.model import FaultModel
+from tefd_tf.model import FaultModel, fit
+from tefd_tf.reading import Reading, Source, read_training
 from tefd_tf.settings import Settings
-from tefd_tf.storage import check_target
+from tefd_tf.storage.files import staged
+from tefd_tf.storage.folder import check_target
 from tefd_tf.tuning.chief import serving
 from tefd_tf.tuning.hypermodel import OBJECTIVE, FaultHyperModel, tunable
 from tefd_tf.tuning.oracles import IDENTITY, Durable, identify, make_oracle

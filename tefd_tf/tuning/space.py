@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from tefd_tf.data.runs import Runs
-from tefd_tf.fitting import with_window
 from tefd_tf.settings import Settings
+from tefd_tf.training.fitting import with_window
 
 WINDOWS = {
     "attn_cnn": (4, 8, 12, 16, 24, 32, 48),

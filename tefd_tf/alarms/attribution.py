@@ -1,0 +1,93 @@
+"""Which sensors make some rows abnormal."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from tefd_tf.statistics.repeats import repeats
+
+if TYPE_CHECKING:
+    from tefd_tf.inference.predictor import Predictor
+
+LEAD_ROWS = 32  # earlier rows to predict from, and to tell that a reading has frozen
+Direction = Literal["high", "low", "swinging", "frozen"]
+
+_FROZEN_EVIDENCE = 9.0  # as much as a row three standard deviations out on both counts
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A sensor's part in an alarm.
+
+    Attributes:
+        share: of the evidence over all sensors; above 0, and at most 1.
+        direction: `swinging` if it leaves normal on both sides; `frozen` if what stands out is
+            that it has stopped moving.
+        value: its mean reading, or its furthest one from normal if it swings, in plant units.
+        normal_value: its value in normal operation.
+    """
+
+    sensor: str
+    share: float
+    direction: Direction
+    value: float
+    normal_value: float
+
+
+def evidence(model: Predictor, rows: np.ndarray, lead: int) -> np.ndarray:
+    """`[time, sensors]`, finite and not negative, for all but the first `lead` of `rows`.
+
+    The product of how far a reading is from normal, and how far from what the plant's last rows
+    and its other sensors predict. The first alone blames sensors that only follow the fault,
+    and the second alone blames the unmoved neighbours of the sensor that moved.
+    """
+    deviations = model.deviations(rows)
+    product = np.abs(deviations["scaled"].astype(np.float64) * deviations["own"])
+    product = np.where(np.isfinite(product) & ~np.isnan(rows), product, 0)
+    return np.maximum(product, _FROZEN_EVIDENCE * _frozen(model, rows))[lead:]
+
+
+def _frozen(model: Predictor, rows: np.ndarray) -> np.ndarray:
+    """`[time, sensors]` bool: the reading has repeated for far longer than it normally does."""
+    return repeats(rows) > 2 * np.array(model.longest_repeats) + 4
+
+
+def shares(weights: np.ndarray) -> np.ndarray:
+    """Scales the last axis to sum to 1, or leaves it at 0."""
+    total = weights.sum(axis=-1, keepdims=True)
+    return np.divide(weights, total, out=np.zeros_like(weights), where=total > 0)
+
+
+def rank_sensors(model: Predictor, rows: np.ndarray, lead: int, top: int) -> list[Suspect]:
+    """At most `top` sensors, by their share of the evidence. One without any is left out."""
+    totals = evidence(model, rows, lead).sum(axis=0)
+    share = shares(totals)
+    frozen = _FROZEN_EVIDENCE * _frozen(model, rows)[lead:].sum(axis=0) > totals / 2
+    ranked = np.argsort(-share, kind="stable")[:top]
+    return [
+        _suspect(model, sensor, float(share[sensor]), rows[lead:, sensor], frozen[sensor])
+        for sensor in ranked[share[ranked] > 0]
+    ]
+
+
+def _suspect(
+    model: Predictor, sensor: int, share: float, readings: np.ndarray, frozen: bool
+) -> Suspect:
+    normal = float(model.normal_value[sensor])
+    offsets = readings[~np.isnan(readings)].astype(np.float64) - normal
+    offset = offsets.mean()
+    direction: Direction = "high" if offset > 0 else "low"
+    if frozen:
+        direction, offset = "frozen", offsets[-1]
+    elif abs(offset) < 0.6 * np.abs(offsets).mean():  # over a fifth of the departure is opposite
+        direction, offset = "swinging", offsets[np.abs(offsets).argmax()]
+    value = _as_read(normal + offset)
+    return Suspect(model.sensors[sensor], share, direction, value, _as_read(normal))
+
+
+def _as_read(value: float) -> float:
+    """Without the digits that float32 readings never had."""
+    return float(str(np.float32(value)))

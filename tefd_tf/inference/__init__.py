@@ -1,0 +1,1 @@
+"""Runs a fitted network over rows, in batch and live."""

@@ -1,0 +1,223 @@
+"""Reads data with a model's schema, whole or as a stream."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tefd_tf.data.options import ReadOptions
+from tefd_tf.data.schema import Schema, Tag
+from tefd_tf.errors import InputError
+from tefd_tf.reading.columns.cells import Cells, read_long, read_wide, wide_blocks
+from tefd_tf.reading.columns.holds import Holder
+from tefd_tf.reading.columns.names import fold, listing, match
+from tefd_tf.reading.columns.roles import why_not_a_sensor
+from tefd_tf.reading.columns.values import Tally
+from tefd_tf.reading.formats.sources import Source
+from tefd_tf.reading.history import History, in_order
+from tefd_tf.reading.result import Reading
+from tefd_tf.reading.time.grid import logging_step
+
+STREAM_CELLS = 4_000_000
+SLOWER = 1.5  # readings this much rarer than in training cannot be resampled
+
+
+class WrongPeriod(InputError):
+    """Data at a sampling period that is not the model's."""
+
+    @classmethod
+    def of(cls, expected: float, found: float) -> "WrongPeriod":
+        advice = f"Pass --period {expected:g} to resample it."
+        if found > expected:
+            advice = f"Export it at {expected:g} s, or fit a model with --period {found:g}."
+        return cls(
+            f"The model's sampling period is {expected:g} s, and the data's {found:g} s. {advice}"
+        )
+
+
+def read_with(schema: Schema, source: Source, labels: bool = False, **overrides: Any) -> Reading:
+    """Reads `source` as the schema's training data was read.
+
+    Args:
+        schema: a model's.
+        source: files, a folder or a DataFrame.
+        labels: read the labels too. Otherwise no label column is looked at.
+        overrides: `ReadOptions` that replace the remembered ones.
+    """
+    schema, history = _open(schema, source, labels, overrides)
+    return _read_whole(schema, history, labels)
+
+
+def stream_with(schema: Schema, source: Source, **overrides: Any) -> Iterator[Reading]:
+    """The rows of `read_with` in chunks. Only the run and time columns are held whole.
+
+    Rows that are out of order share a chunk with those between them, and data on a grid is
+    one chunk.
+    """
+    schema, history = _open(schema, source, False, overrides)
+    if _uses_grid(schema, history):
+        yield _read_whole(schema, history, labels=False)
+        return
+    spelling = _spelling(schema, history)
+    _arrange(schema, history, read_wide(history.tables, history.roles, [], {}), grid=False)
+    tags, tallies = list(schema.tags), [Tally() for _ in schema.tags]
+    blocks = wide_blocks(history.tables, history.roles, tags, spelling, tallies)
+    holder, line = Holder(schema.tags), history.line
+    pending: list[np.ndarray] = []
+    first = offset = 0
+    for stop in _stops(line.rows, STREAM_CELLS // len(schema.sensors)):
+        rows = line.rows[first:stop] - offset
+        size = int(rows.max()) + 1
+        while sum(map(len, pending)) < size:
+            pending.append(next(blocks))
+        values = np.ascontiguousarray(np.concatenate(pending))
+        pending = [values[size:].copy()]
+        values = holder.sensors(in_order(values[:size], rows), line.starts[first:stop])
+        reading = history.reading(schema, values, first)
+        if stop == len(line.rows):
+            reading.notes.extend(_missing_notes(schema, tallies))
+        yield replace(reading, rows_to_come=len(line.rows) - stop)
+        first, offset = stop, offset + size
+
+
+def _stops(rows: np.ndarray, size: int) -> list[int]:
+    """Places about `size` apart at which every input row before has been used."""
+    closed = np.maximum.accumulate(rows)[:-1] < np.minimum.accumulate(rows[::-1])[::-1][1:]
+    windows = ((at, closed[at - 1 : at + size - 1]) for at in range(size, len(rows), size))
+    return [*(at + int(free.argmax()) for at, free in windows if free.any()), len(rows)]
+
+
+def adapted(schema: Schema, given: ReadOptions) -> Schema:
+    """The schema under the overrides that change its timing."""
+    if given.period and schema.period and not np.isclose(given.period, schema.period):
+        raise InputError(
+            f"The model's period is {schema.period:g} s, but --period is {given.period:g}."
+        )
+    return replace(
+        schema,
+        max_gap=given.max_gap or schema.max_gap,
+        grid=schema.grid or bool(given.period and schema.period),
+    )
+
+
+def _open(
+    schema: Schema, source: Source, labels: bool, overrides: dict[str, Any]
+) -> tuple[Schema, History]:
+    given = ReadOptions(**overrides)
+    if not labels:
+        given = replace(given, label=None, events=None, group=None)
+    schema = adapted(schema, given)
+    history = History(source, given, schema, labels)
+    if labels and history.roles.label is None and given.events is None:
+        wanted = f" {schema.options.label!r}" if schema.options.label else ""
+        raise InputError(
+            f"There is no label column{wanted} in {history.tables.name}. Pass --label or --events."
+        )
+    if history.roles.tag and schema.period is None:
+        raise InputError("The model was trained without a period, so it cannot read long data.")
+    return schema, history
+
+
+def _uses_grid(schema: Schema, history: History) -> bool:
+    return bool(history.roles.tag or (schema.grid and history.roles.time))
+
+
+def _read_whole(schema: Schema, history: History, labels: bool) -> Reading:
+    if history.roles.tag:
+        cells = _read_long(schema, history)
+    else:
+        spelling = _spelling(schema, history)
+        cells = read_wide(history.tables, history.roles, list(schema.tags), spelling)
+    grid = _uses_grid(schema, history)
+    _arrange(schema, history, cells, grid)
+    history.notes += _missing_notes(schema, cells.tallies)
+    values = history.place(cells, schema.period, grid and history.timed)
+    values = Holder(schema.tags).sensors(values, history.line.starts)
+    return history.reading(schema, values, labels=history.labels() if labels else None)
+
+
+def _read_long(schema: Schema, history: History) -> Cells:
+    known = {fold(tag.name): tag for tag in schema.tags}
+    for name in history.options.ignore:
+        known.pop(fold(name), None)
+    seen: dict[str, None] = {}
+
+    def tag_for(name: str) -> Tag | None:
+        seen[name] = None
+        return known.get(fold(name))
+
+    cells = read_long(history.tables, history.roles, tag_for, history.options.good)
+    if not cells.tags:  # absent tags are ordinary when logging is on change
+        check_present(schema, {}, list(seen), history.tables.name)
+    _note_unused(history, [name for name in seen if fold(name) not in known])
+    absent = [tag for tag in schema.tags if tag not in cells.tags]
+    cells = replace(
+        cells, tags=cells.tags + absent, tallies=cells.tallies + [Tally() for _ in absent]
+    )
+    position = {tag: i for i, tag in enumerate(cells.tags)}
+    return cells.only([position[tag] for tag in schema.tags])
+
+
+def _spelling(schema: Schema, history: History) -> dict[str, str]:
+    """The column of each tag that the data has and that is not to be ignored."""
+    tables = history.tables
+    spelling = match((tag.name for tag in schema.tags), tables.columns)
+    for part, own in zip(tables.parts, tables.spellings, strict=True):
+        present = {name: column for name, column in spelling.items() if column in own}
+        check_present(schema, present, [c for c in own if c not in history.roles.keys], part.name)
+    for name in match(history.options.ignore, spelling).values():
+        del spelling[name]
+    used = {*spelling.values(), *history.roles.context}
+    _note_unused(history, [column for column in tables.columns if column not in used])
+    return spelling
+
+
+def _note_unused(history: History, names: list[str]) -> None:
+    expected = match([*history.options.ignore, history.options.label or ""], names).values()
+    if unused := [name for name in names if name not in expected and not why_not_a_sensor(name)]:
+        history.notes.append(f"The model does not use {listing(unused)}.")
+
+
+def check_present(
+    schema: Schema, found: dict[str, str], columns: Collection[str], where: str
+) -> None:
+    """Refuses data that lacks most of the model's tags."""
+    missing = [tag.name for tag in schema.tags if tag.name not in found]
+    if len(missing) > len(found):
+        unexpected = [column for column in columns if column not in found.values()]
+        raise InputError(
+            f"{len(missing)} of the model's {len(schema.tags)} tags are not in {where}. "
+            f"Missing: {listing(missing)}. Unexpected: {listing(unexpected)}."
+        )
+
+
+def _arrange(schema: Schema, history: History, cells: Cells, grid: bool) -> None:
+    history.arrange(cells)
+    period, line = schema.period, history.line
+    if period and not history.timed:
+        history.notes.append(f"The data gives no times; its rows are taken as {period:g} s apart.")
+    elif period and grid:
+        step, _ = logging_step(cells, line)
+        expected = schema.logged_every
+        if step and expected and step > SLOWER * max(expected, period):
+            raise WrongPeriod.of(period, step)
+    elif period and (other := line.steps.other_period(period, line.starts)):
+        raise WrongPeriod.of(period, other)
+    history.end_runs_at_gaps(schema.max_gap, grid)
+
+
+def _missing_notes(schema: Schema, tallies: list[Tally]) -> list[str]:
+    notes = []
+    pairs = list(zip(schema.tags, tallies, strict=True))
+    if dead := [tag.name for tag, tally in pairs if not tally.good]:
+        notes.append(f"These tags are missing throughout: {listing(dead, 50)}.")
+    most = max(tally.good + tally.bad for tally in tallies)
+    partly = [
+        tag.name
+        for tag, tally in pairs
+        if tally.good and (tally.bad or (tally.good < most and not tag.hold))
+    ]
+    if partly:
+        notes.append(f"These tags are missing in some rows: {listing(partly)}.")
+    return notes

@@ -1,0 +1,137 @@
+"""Reads the columns or tags of training data, and keeps those that are sensors."""
+
+import numpy as np
+
+from tefd_tf.data.schema import Tag
+from tefd_tf.errors import InputError
+from tefd_tf.reading.columns.cells import Cells, check_tag_count, read_long, read_wide
+from tefd_tf.reading.columns.names import fold, listing, match, natural
+from tefd_tf.reading.columns.roles import why_not_a_sensor
+from tefd_tf.reading.columns.tags import (
+    TagReport,
+    classify,
+    needs_second_pass,
+    why_not_a_measurement,
+)
+from tefd_tf.reading.history import History
+
+_IGNORED = "--ignore names it"
+
+
+def read_sensors(history: History, left_out: list[TagReport]) -> Cells:
+    """Reads and arranges the tags that are sensors, and adds the others to `left_out`."""
+    options = history.options
+    cells = _read(history, _candidates(history, left_out))
+    if cells.tag is not None and (nameless := int((cells.tag < 0).sum())):
+        history.notes.append(f"Rows that name no tag, left out: {nameless:,}.")
+    history.arrange(cells)
+    _refuse_interleaving(history, cells)
+    present = [*history.tables.columns, *(tag.name for tag in cells.tags)]
+    asked = [*options.ignore, *options.keep]
+    if absent := [name for name in asked if not match([name], present)]:
+        raise InputError(
+            f"--ignore or --keep names {listing(absent)}, which the data does not have."
+        )
+
+    ignored = match(options.ignore, present).values()
+    learned = []
+    for tag, tally in zip(cells.tags, cells.tallies, strict=True):
+        verdict = _IGNORED if tag.name in ignored else classify(tag.name, tally)
+        if isinstance(verdict, str):
+            left_out.append(TagReport(tag.name, remark=verdict, tally=tally))
+        else:
+            learned.append((verdict, tally))
+    tags = {tag.name: tag for tag, _ in learned}
+    if any(needs_second_pass(tag, tally) for tag, tally in learned):
+        del cells
+        cells = _read(history, list(tags.values()))
+    cells.tags = [tags.get(tag.name, tag) for tag in cells.tags]
+
+    kept = [i for i, tag in enumerate(cells.tags) if tag.name in tags]
+    if cells.tag is None:
+        kept = [i for i in kept if _is_measurement(history, cells, i, left_out)]
+    else:  # the order of rows must not decide the order of sensors
+        kept.sort(key=lambda i: natural(cells.tags[i].name))
+    if not kept:
+        raise InputError(_no_sensors(history, left_out))
+    return cells.only(kept)
+
+
+def _refuse_interleaving(history: History, cells: Cells) -> None:
+    """As many rows per time as a column has texts are several tags or plants taking turns."""
+    shared = history.line.steps.shared
+    if cells.tag is not None or not len(shared) or (usual := np.median(shared)) < 2:
+        return
+    for tag, tally in zip(cells.tags, cells.tallies, strict=True):
+        if (
+            not tally.good
+            and len(tally.texts) == usual
+            and not match(history.options.keep, [tag.name])
+        ):
+            raise InputError(
+                f"Each time has one row per value of {tag.name!r}. If that column names tags, pass "
+                "it to --tag, with --value. If it names plants or runs, pass it to --run; if it is "
+                "a sensor, to --keep."
+            )
+
+
+def _candidates(history: History, left_out: list[TagReport]) -> list[Tag] | None:
+    """The columns that may be sensors, by name. None in the long layout, whose tags are in rows."""
+    roles, options, columns = history.roles, history.options, history.tables.columns
+    ignored, kept = (match(names, columns).values() for names in (options.ignore, options.keep))
+    used = {*roles.context, roles.tag, roles.value, roles.quality}
+    tags = []
+    for column in (column for column in columns if column not in used):
+        if column in ignored:
+            remark: str | None = _IGNORED
+        elif roles.tag:
+            remark = "the long layout has no use for it"
+        else:
+            remark = None if column in kept else why_not_a_sensor(column)
+        if remark:
+            left_out.append(TagReport(column, remark=remark))
+        else:
+            tags.append(Tag(column, switch=True))
+    check_tag_count(len(tags))
+    return None if roles.tag else tags
+
+
+def _read(history: History, tags: list[Tag] | None) -> Cells:
+    if not history.roles.tag:
+        return read_wide(
+            history.tables, history.roles, tags or [], {t.name: t.name for t in tags or []}
+        )
+    known = {fold(tag.name): tag for tag in tags or []}
+
+    def tag_for(name: str) -> Tag | None:
+        if tags is None and name:
+            return known.setdefault(fold(name), Tag(name, switch=True))
+        return known.get(fold(name))
+
+    return read_long(history.tables, history.roles, tag_for, history.options.good)
+
+
+def _is_measurement(history: History, cells: Cells, i: int, left_out: list[TagReport]) -> bool:
+    tag, tally = cells.tags[i], cells.tallies[i]
+    remark = why_not_a_measurement(tag, tally, cells.values[:, i], history.line)
+    if remark is None or match(history.options.keep, [tag.name]):
+        return True
+    left_out.append(TagReport(tag.name, remark=f"{remark} (--keep overrides that)", tally=tally))
+    return False
+
+
+def _no_sensors(history: History, left_out: list[TagReport]) -> str:
+    if history.roles.quality and any(report.tally for report in left_out):
+        return (
+            f"No reading is usable. If {history.roles.quality!r} marks good readings in its own "
+            "way, name that value with --good."
+        )
+    reasons = " ".join(left_out_notes(left_out))
+    return f"There is no sensor among {listing(history.tables.columns)}. {reasons}".strip()
+
+
+def left_out_notes(left_out: list[TagReport]) -> list[str]:
+    by_remark: dict[str, list[str]] = {}
+    for report in left_out:
+        by_remark.setdefault(report.remark, []).append(report.name)
+    return [f"Left out {listing(names)}: {remark}." for remark, names in by_remark.items()]

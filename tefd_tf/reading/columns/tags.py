@@ -1,0 +1,103 @@
+"""Decides from training data what each tag is, and which are not sensors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tefd_tf.data.schema import Tag
+from tefd_tf.reading.columns.names import fold, listing, natural
+from tefd_tf.reading.columns.values import SWITCH_WORDS, Tally
+from tefd_tf.reading.time.timeline import Timeline
+
+MAX_STATES = 8
+_FEWEST_ROWS = 20  # in fewer, any rising column looks like a counter
+
+
+@dataclass(frozen=True)
+class TagReport:
+    """What became of one tag or column, for `tefd inspect`.
+
+    Attributes:
+        name: as the data spells it.
+        tag: how it is read; None if it is not a sensor.
+        remark: why it is not a sensor.
+        tally: what its cells held.
+        filled: rows that took an earlier reading.
+        missing: rows left without a reading.
+    """
+
+    name: str
+    tag: Tag | None = None
+    remark: str = ""
+    tally: Tally | None = None
+    filled: int = 0
+    missing: int = 0
+
+
+def classify(name: str, tally: Tally) -> Tag | str:
+    """The tag, or why there is none, from a first pass that took every tag for a switch."""
+    words = {text: n for text, n in tally.texts.items() if fold(text) in SWITCH_WORDS}
+    others = [text for text in tally.texts if text not in words]
+    numbers = tally.good - sum(words.values())
+    binary = tally.whole and tally.low >= 0 and tally.high <= 1
+    if numbers and (len(others) <= MAX_STATES or numbers >= tally.bad):
+        return Tag(name, switch=binary)
+    both_words = len({SWITCH_WORDS[fold(word)] for word in words}) == 2
+    if words and (both_words or tally.good >= 4 * tally.bad):
+        return Tag(name, switch=True)
+    states = {fold(text): text for text, _ in reversed(tally.texts.most_common())}
+    if not states:
+        return "it has no usable reading"
+    if len(states) == 1:
+        return f"it holds only the text {listing(list(states.values()))}"
+    if len(states) > MAX_STATES:
+        return f"it holds more than {MAX_STATES} different texts"
+    return Tag(name, states=tuple(sorted(states.values(), key=natural)))
+
+
+def needs_second_pass(tag: Tag, tally: Tally) -> bool:
+    """Whether reading it as a switch gave wrong values."""
+    return bool(tag.states) or (
+        not tag.switch and any(fold(t) in SWITCH_WORDS for t in tally.texts)
+    )
+
+
+def why_not_a_measurement(tag: Tag, tally: Tally, column: np.ndarray, line: Timeline) -> str | None:
+    """Recognises counters, clocks, ids and labels by how a column of a wide table behaves."""
+    for word, meaning in {"normal": "labels", "good": "quality flags"}.items():
+        if word in map(fold, tag.states):
+            return f"its texts look like {meaning}"
+    if tag.switch or len(line.rows) < _FEWEST_ROWS:
+        return None
+    if _tells_time(column, line):
+        return "it counts rows or time"
+    if not tally.whole:
+        return None
+    with np.errstate(invalid="ignore"):
+        change = np.diff(column[line.rows])
+    moves = np.isfinite(change) & (change != 0)
+    within = ~line.starts[1:]
+    if tag.states:
+        never_returns = moves.sum() == len(tag.states) - 1 > 1
+        return "it looks like a run id" if never_returns or not moves[within].any() else None
+    epoch = 6e8 < tally.low < tally.high < 4e9 or 6e11 < tally.low < tally.high < 4e12
+    counts = np.sum(change[within] == 1) > 0.9 * within.sum()
+    if counts or (epoch and not (change[within] < 0).any()):
+        return "it counts rows or time"
+    if tally.low in (0, 1) and moves.sum() > 1 and (change[moves] == 1).all():
+        return "it counts up, like a run id"
+    return None
+
+
+def _tells_time(column: np.ndarray, line: Timeline) -> bool:
+    """Whether the first rows repeat the time column in some unit, or stand in for one."""
+    head, within = column[line.rows[:200]].astype(float), ~line.starts[1:200]
+    if not within.any() or not np.isfinite(head).all():
+        return False
+    change = np.diff(head)[within]
+    if line.seconds is None:
+        from_zero = head[0] == 0 or np.isclose(head[0], change[0])
+        return bool(from_zero and change[0] > 0 and np.allclose(change, change[0], rtol=0.01))
+    elapsed = np.diff(line.seconds[:200])[within]
+    units = (1e-3, 1, 60, 3600, 86400)
+    return elapsed.any() and any(np.allclose(change * u, elapsed, rtol=0.01) for u in units)

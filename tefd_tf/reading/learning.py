@@ -1,0 +1,137 @@
+"""Reads training data, and learns from it the schema that later data is read with."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from tefd_tf.data.options import ReadOptions
+from tefd_tf.data.schema import Schema, Tag
+from tefd_tf.errors import InputError
+from tefd_tf.reading.columns.cells import Cells
+from tefd_tf.reading.columns.holds import Holder, learn_holds
+from tefd_tf.reading.columns.names import listing
+from tefd_tf.reading.columns.selection import left_out_notes, read_sensors
+from tefd_tf.reading.columns.tags import TagReport
+from tefd_tf.reading.formats.sources import Source
+from tefd_tf.reading.history import History
+from tefd_tf.reading.labels import Labels
+from tefd_tf.reading.result import Reading
+from tefd_tf.reading.time.grid import logging_step
+from tefd_tf.reading.time.timeline import rounded
+
+_QUIET_MARGIN = 30  # tags logged on change may all stay silent for this many long steps
+
+
+def read_training(source: Source, options: ReadOptions | None = None) -> Reading:
+    """Reads `source` and learns its schema."""
+    options = options or ReadOptions()
+    history = History(source, options, schema=None, labels=True)
+    left_out: list[TagReport] = []
+    cells = read_sensors(history, left_out)
+    schema = _learn_timing(history, cells)
+    history.end_runs_at_gaps(schema.max_gap, schema.grid)
+    values = history.place(cells, schema.period, schema.grid)
+    tags, tallies = _with_holds(cells.tags, values, history, schema), cells.tallies
+    del cells  # its values may be a second copy
+    holder = Holder(tags)
+    values = holder.sensors(values, history.line.starts)
+    labels = _labels(history)
+    groups = history.groups()
+    schema = replace(schema, tags=tags, options=_remembered(history, labels))
+    if labels:
+        schema = replace(schema, classes=labels.classes)
+    reports = [
+        TagReport(tag.name, tag, "", tally, int(filled), int(missing))
+        for tag, tally, filled, missing in zip(
+            tags, tallies, holder.filled, holder.missing, strict=True
+        )
+    ]
+    history.notes += left_out_notes(left_out) + _sensor_notes(reports)
+    reading = history.reading(schema, values, labels=labels, groups=groups)
+    return replace(reading, reports=(*reports, *left_out))
+
+
+def _learn_timing(history: History, cells: Cells) -> Schema:
+    """A schema that has the period, the gap and the grid, and no tags yet."""
+    options, line = history.options, history.line
+    schema = Schema((), period=options.period, max_gap=options.max_gap, dated=history.clock.dated)
+    if not history.timed:
+        return schema
+    steps = line.steps
+    grid = cells.tag is not None or bool(
+        options.period and steps.other_period(options.period, line.starts)
+    )
+    logged_every, on_change = logging_step(cells, line) if grid else (steps.period(), False)
+    period = options.period or logged_every
+    if period is None:
+        if grid:
+            raise InputError("No tag has two readings to tell the period by. Pass --period.")
+        return schema
+    if not grid and (other := steps.other_period(period, line.starts)):
+        raise InputError(
+            f"Some rows are {period:g} s apart and others {other:g} s. "
+            f"Pass --period {max(period, other):g} to resample them all."
+        )
+    max_gap = steps.usual_gap(max(period, logged_every or 0))
+    if on_change and len(steps.at):
+        quiet = np.quantile(steps.length, 0.99, method="lower")
+        max_gap = max(max_gap, rounded(_QUIET_MARGIN * quiet, 2))
+    return replace(
+        schema,
+        period=period,
+        max_gap=options.max_gap or max_gap,
+        grid=grid,
+        logged_every=None if on_change else logged_every,
+    )
+
+
+def _with_holds(
+    tags: list[Tag], values: np.ndarray, history: History, schema: Schema
+) -> tuple[Tag, ...]:
+    holds = learn_holds(values, history.line.starts)
+    if (hold := history.options.hold) is not None:
+        holds = [rows and math.floor(hold / (schema.period or 1) + 1e-6) for rows in holds]
+    # Stamps that jitter around a grid's steps leave some steps empty.
+    least = int(schema.grid)
+    return tuple(replace(t, hold=max(rows, least)) for t, rows in zip(tags, holds, strict=True))
+
+
+def _labels(history: History) -> Labels | None:
+    labels = history.labels()
+    if labels and history.options.label is None and history.options.events is None:
+        # A column that nobody named and that says `normal` throughout adds nothing.
+        return labels if len(labels.classes) > 1 or labels.codes.any() else None
+    return labels
+
+
+def _remembered(history: History, labels: Labels | None) -> ReadOptions:
+    roles, options, clock = history.roles, history.options, history.clock
+    return replace(
+        options,
+        events=None,
+        group=None,
+        encoding=None,
+        label=roles.label,
+        run=roles.run,
+        time=roles.time,
+        tag=roles.tag,
+        value=roles.value,
+        quality=roles.quality,
+        normal=labels.classes[0] if labels else options.normal,
+        day_first=options.day_first if clock.day_first is None else clock.day_first,
+    )
+
+
+def _sensor_notes(sensors: list[TagReport]) -> list[str]:
+    notes = []
+    for report in sensors:
+        if report.tag and report.tag.states:
+            notes.append(f"Each text of {report.name!r} is a sensor: {listing(report.tag.states)}.")
+    if bad := {r.name: r.tally.bad for r in sensors if r.tally and r.tally.bad}:
+        notes.append(
+            f"Unusable readings, now missing: {sum(bad.values()):,}, in {listing(list(bad))}."
+        )
+    if held := [report.name for report in sensors if report.filled]:
+        notes.append(f"Carried readings forward for slow or on-change tags: {listing(held)}.")
+    return notes

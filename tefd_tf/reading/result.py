@@ -1,0 +1,49 @@
+"""`Reading`: what reading a source gives."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from tefd_tf.data.runs import Runs
+from tefd_tf.data.schema import Schema
+from tefd_tf.reading.columns.tags import TagReport
+from tefd_tf.reading.time.times import Clock
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """Data as a model takes it, and the way back to the user's rows.
+
+    Attributes:
+        runs: the readings.
+        schema: how they were read.
+        keys: the run and time columns as the user had them, one row per row of `runs`.
+            Several files that are a run each give a `file` column.
+        order: the rows of `runs` in input order; on a grid, in the grid's.
+        notes: what the user should know, such as rows and tags that were left out.
+        continues: in a stream, the first run carries on the last run of the chunk before.
+        rows_to_come: in a stream, the rows of all later chunks.
+        seconds: the time of each row of `runs`, if the data has a time column.
+        clock: how that column tells time.
+        run_columns: those of `keys` that name the run.
+        time_column: the one that holds the time.
+        group: from `read_training`, the group column, one row per row of `runs`.
+        gaps: how many long gaps ended a run.
+        reports: from `read_training`, what became of each column and tag.
+    """
+
+    runs: Runs
+    schema: Schema
+    keys: pd.DataFrame
+    order: np.ndarray
+    notes: list[str]
+    continues: bool = False
+    rows_to_come: int = 0
+    seconds: np.ndarray | None = None
+    clock: Clock = field(default_factory=Clock)
+    run_columns: tuple[str, ...] = ()
+    time_column: str | None = None
+    group: pd.Series | None = None
+    gaps: int = 0
+    reports: tuple[TagReport, ...] = ()

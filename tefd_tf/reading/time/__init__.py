@@ -1,0 +1,1 @@
+"""From stamps to runs of evenly spaced rows."""

@@ -1,0 +1,63 @@
+"""Puts readings on a regular grid. A step shows the last reading at or before its time."""
+
+from typing import Any
+
+import numpy as np
+
+from tefd_tf.data.runs import ranges
+from tefd_tf.errors import InputError
+from tefd_tf.limits import MAX_GRID_CELLS
+from tefd_tf.reading.columns.cells import Cells
+from tefd_tf.reading.time.timeline import Timeline, usual_step
+
+
+def step_of(elapsed: Any, period: float) -> Any:
+    """The first step that shows a reading taken this long after its run began."""
+    return np.ceil(elapsed / period - 1e-3)  # the margin is for rounding in the stamps
+
+
+def logging_step(cells: Cells, line: Timeline) -> tuple[float | None, bool]:
+    """The usual time between two readings of a tag, and whether tags are logged on change."""
+    if cells.tag is None or line.seconds is None:
+        steps = line.steps.length / line.steps.shared
+    else:
+        tag = cells.tag[line.rows]
+        order = np.argsort(tag, kind="stable")
+        steps = np.diff(line.seconds[order])
+        same = (np.diff(tag[order]) == 0) & (np.diff(np.cumsum(line.starts)[order]) == 0)
+        steps = steps[same & (steps > 0)]
+    if not len(steps):
+        return None, True
+    usual = usual_step(steps)
+    return usual, bool(np.mean(np.abs(steps / usual - 1) < 0.25) < 0.6)
+
+
+def on_grid(cells: Cells, line: Timeline, period: float) -> tuple[np.ndarray, Timeline, int]:
+    """Values `[steps, tags]`, their timeline, and how many readings a later one replaced."""
+    assert line.seconds is not None
+    first = np.flatnonzero(line.starts)
+    run = np.cumsum(line.starts) - 1
+    origin = line.seconds[first]
+    step = step_of(line.seconds - origin[run], period)
+    lengths = step[np.r_[first[1:], len(step)] - 1] + 1
+    if lengths.sum() * len(cells.tags) > MAX_GRID_CELLS:
+        raise InputError(
+            f"A grid of {period:g} s would have {lengths.sum():,.0f} steps of {len(cells.tags)} "
+            f"tags, and the limit is {MAX_GRID_CELLS:,} cells. Choose a longer --period or a "
+            "shorter --max-gap."
+        )
+    lengths = lengths.astype(np.int64)
+    offsets = np.cumsum(lengths) - lengths
+    step = step.astype(np.int64) + offsets[run]
+
+    values = np.full((lengths.sum(), len(cells.tags)), np.nan, np.float32)
+    replaced = 0
+    for column, (at, readings) in enumerate(cells.by_tag(line.rows)):
+        last = np.diff(step[at], append=-1) != 0
+        values[step[at][last], column] = readings[last]
+        replaced += len(at) - int(last.sum())
+
+    age = ranges(np.zeros_like(lengths), lengths)
+    latest = np.searchsorted(step, np.arange(len(values)), side="right") - 1
+    seconds = np.repeat(origin, lengths) + age * period
+    return values, Timeline(line.rows[latest], age == 0, seconds), replaced

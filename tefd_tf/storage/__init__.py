@@ -1,0 +1,1 @@
+"""What is written to disk: the model folder, its migrations, and exports."""
