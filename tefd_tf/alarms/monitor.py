@@ -82,7 +82,7 @@ class Monitor:
         self.alarm: AlarmChange | None = None
         self.reader = LiveReader(model.schema, **options)
         self._machine = AlarmMachine(delays)
-        self._scorer = LiveScorer(model.network, model.history, model.classes)
+        self._scorer = LiveScorer(model)
         self._names = state_names(model.classes)
         self._no_data = self._names.index(NO_DATA)
         self._suspects: dict[int, list[Suspect]] = {}  # by the name that they came with
@@ -122,7 +122,7 @@ class Monitor:
 
     def _diagnose(self, row: LiveRow) -> int:
         self._recent = np.concatenate([self._recent[1 - self._kept :], row.values[None]])
-        last = self._scorer.diagnose(self._recent, self._age)
+        last = self._scorer.diagnose(row.values, row.starts_run)
         self._age += 1
         state, fault = int(last.state[0]), int(last.fault[0])
         run = dict(row.key)

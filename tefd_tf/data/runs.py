@@ -36,6 +36,9 @@ class Runs:
         period: seconds between rows, if known.
         descriptions: what a sensor measures, by name, where known.
         units: a sensor's unit, by name, where known.
+        plant_units: one per run, the unit of the plant that it is from. Runs of one unit are in
+            time order, and share its baseline. Empty if no unit was named: see `owners`.
+        stopped: `[rows]` bool, true where the plant is off. None if it never is.
     """
 
     values: np.ndarray
@@ -48,6 +51,8 @@ class Runs:
     period: float | None = None
     descriptions: dict[str, str] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
+    plant_units: tuple[str, ...] = ()
+    stopped: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         rows, width = self.values.shape
@@ -75,6 +80,11 @@ class Runs:
     @property
     def lengths(self) -> np.ndarray:
         return np.diff(self.bounds)
+
+    @property
+    def owners(self) -> tuple[str, ...]:
+        """For each run, whose baseline it follows: its unit's, or else that of its own name."""
+        return self.plant_units or self.names
 
     def per_row(self, per_run: np.ndarray) -> np.ndarray:
         return np.repeat(per_run, self.lengths)
@@ -117,6 +127,8 @@ class Runs:
             labels=None if self.labels is None else self.labels[rows],
             names=tuple(self.names[i] for i in chosen),
             groups=None if self.groups is None else self.groups[chosen],
+            plant_units=self.plant_units and tuple(self.plant_units[i] for i in chosen),
+            stopped=None if self.stopped is None else self.stopped[rows],
         )
 
     def to_frame(self) -> pd.DataFrame:

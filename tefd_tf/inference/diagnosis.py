@@ -1,16 +1,36 @@
 """`Diagnosis`: a model's verdict on each row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from tefd_tf.data.states import state_names
+from tefd_tf.data.states import BAD_SENSOR, NO_DATA, STOPPED, UNKNOWN, state_code, state_names
 
 
 def beside(keys: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
     """`keys`, then `table`. A key column with the name of one in `table` gets an underscore."""
     return pd.concat([keys.rename(columns={name: f"{name}_" for name in table}), table], axis=1)
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something about a tag that a user should know, and that is no alarm.
+
+    Attributes:
+        row: where it was first seen, among the rows of its `Diagnosis`.
+        kind: `drift` if the unit's baseline has moved far; `new_condition` for a reading beyond
+            all that training saw; `logging` if it is logged more coarsely than in training;
+            `discarded` for readings that cannot be true, and were taken as missing.
+        sensor: the tag.
+        text: all of that as a sentence.
+    """
+
+    row: int
+    kind: Literal["drift", "new_condition", "logging", "discarded"]
+    sensor: str
+    text: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +44,9 @@ class Diagnosis:
         state: `[rows]` indices into `state_names(classes)`.
         fault: `[rows]`, the likeliest fault whatever the state, as an index into the same
             names. A model that knows no fault gives `unknown`.
+        suspect: `[rows]`, a `pandas.Categorical` of the tags behind `bad_sensor`, joined by
+            commas, and blank in other rows. None stands for all blank.
+        notices: in the order of their rows.
     """
 
     classes: tuple[str, ...]
@@ -31,14 +54,24 @@ class Diagnosis:
     score: np.ndarray
     state: np.ndarray
     fault: np.ndarray
+    suspect: pd.Categorical | None = None
+    notices: list[Notice] = field(default_factory=list)
 
     @property
     def unknown_code(self) -> int:
-        return len(self.classes)
+        return state_code(UNKNOWN, len(self.classes))
 
     @property
     def no_data_code(self) -> int:
-        return len(self.classes) + 1
+        return state_code(NO_DATA, len(self.classes))
+
+    @property
+    def bad_sensor_code(self) -> int:
+        return state_code(BAD_SENSOR, len(self.classes))
+
+    @property
+    def stopped_code(self) -> int:
+        return state_code(STOPPED, len(self.classes))
 
     def to_frame(self) -> pd.DataFrame:
         names = list(state_names(self.classes))
@@ -46,6 +79,7 @@ class Diagnosis:
         frame.insert(0, "state", pd.Categorical.from_codes(self.state, names))
         frame.insert(1, "fault", pd.Categorical.from_codes(self.fault, names))
         frame.insert(2, "score", self.score)
+        frame["suspect"] = "" if self.suspect is None else self.suspect.astype(str)
         return frame
 
     def beside(self, keys: pd.DataFrame, order: np.ndarray) -> pd.DataFrame:

@@ -6,6 +6,7 @@ import numpy as np
 
 from tefd_tf.backend import Tensor, keras, ops
 from tefd_tf.inference.diagnosis import Diagnosis
+from tefd_tf.inference.predictor import Predictor
 from tefd_tf.inference.scoring import Arrays, Scorer
 from tefd_tf.networks.front import part_of
 
@@ -13,22 +14,23 @@ from tefd_tf.networks.front import part_of
 class LiveScorer:
     """The network's own layers in two steps, with the front end's outputs kept in between.
 
-    Args:
-        network: as `assemble` makes it.
-        history: the most rows that one output depends on.
-        classes: normal first.
+    One of these follows one unit.
     """
 
-    def __init__(self, network: keras.Model, history: int, classes: tuple[str, ...]) -> None:
-        self.classes = classes
+    def __init__(self, predictor: Predictor) -> None:
+        self.classes, network = predictor.classes, predictor.network
         self._lags = network.get_layer("front").get_layer("lag_stack").lags
-        self._span = history - self._lags
-        self._front, self._tail = _steps(network, history)
+        self._span = predictor.history - self._lags
+        self._front, self._tail = _steps(network, predictor.history)
         self._features: Arrays = {}
+        self._rows = np.empty((0, len(predictor.sensors)), np.float32)
+        self._age = -1
 
-    def diagnose(self, rows: np.ndarray, age: int) -> Diagnosis:
-        """Takes each row of a run in turn. `rows` end with it, and `age` rows came before it."""
-        rows = rows[-self._lags - 1 :]
+    def diagnose(self, values: np.ndarray, starts_run: bool, stopped: bool = False) -> Diagnosis:
+        """The diagnosis of the unit's next row, whose sensors read `values`."""
+        self._age = age = 0 if starts_run else self._age + 1
+        earlier = self._rows[-self._lags :] if age else self._rows[:0]
+        self._rows = rows = np.concatenate([earlier, values[None]])
         # The layers are causal, so whatever fills a short history at its end changes nothing.
         filled = rows[np.minimum(np.arange(self._lags + 1), len(rows) - 1)]
         last = min(age, self._span - 1)

@@ -81,6 +81,15 @@ class Predictor:
         """
         return self._deviations.over(rows.astype(np.float32).__getitem__, np.array([0, len(rows)]))
 
+    def expected(
+        self, runs: Runs, diagnosis: Diagnosis, start: int, stop: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """What each sensor should have read in the rows from `start` to `stop`, in plant units.
+
+        Returns `[rows, sensors]`, and `[sensors]`, the standard deviation of normal about that.
+        """
+        return np.tile(self.normal_value, (stop - start, 1)), self.normal_spread
+
     def overlap(self, runs: Runs) -> float:
         """An estimate of the share of these rows that the model was trained on."""
         return validation.overlap(self.fingerprint, runs)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from tefd_tf.data.options import ReadOptions
 from tefd_tf.data.runs import NORMAL, UNLABELLED
-from tefd_tf.data.states import NO_DATA, UNKNOWN
+from tefd_tf.data.states import OTHER_STATES
 from tefd_tf.errors import InputError
 from tefd_tf.limits import MAX_CLASSES
 from tefd_tf.reading.columns.names import fold, is_blank, listing, natural, tidy
@@ -87,7 +87,7 @@ def _renamed(names: list[str], options: ReadOptions, notes: list[str], training:
         name = new.get(fold(old), old)
         if is_blank(name) or {fold(old), fold(name)} & excluded:
             name = ""
-        elif fold(name) in (fold(UNKNOWN), fold(NO_DATA)):
+        elif fold(name) in map(fold, OTHER_STATES):
             notes.append(
                 f"The class {name!r} is now '{name} (class)', since a state has that name."
             )

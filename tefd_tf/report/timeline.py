@@ -17,8 +17,8 @@ def state_colours(classes: int) -> np.ndarray:
     wheel = np.vstack([colormaps[name](np.arange(20)) for name in ("tab20", "tab20b")])
     wheel = np.vstack([wheel[0:20:2], wheel[1:20:2], wheel[20::2], wheel[21::2]])
     wheel = wheel[np.ptp(wheel[:, :3], axis=1) > 0.05]
-    normal, unknown, no_data, clear = to_rgba_array(["#eceff1", "#111111", "#8a949b", "none"])
-    return np.vstack([normal, np.resize(wheel, (classes - 1, 4)), unknown, no_data, clear])
+    others = to_rgba_array(["#111111", "#8a949b", "#55606a", "#ffffff", "none"])
+    return np.vstack([to_rgba_array("#eceff1"), np.resize(wheel, (classes - 1, 4)), others])
 
 
 def lines(bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
