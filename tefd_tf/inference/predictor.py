@@ -115,7 +115,9 @@ class Predictor:
     ) -> Diagnosis:
         keep = np.arange(skip, len(values))
         outputs = self._scorer.over(values.__getitem__, bounds, keep, advance=advance)
-        return Diagnosis(self.classes, **outputs)
+        names = ("probabilities", "score", "state", "fault")
+        probabilities, score, state, fault = (outputs[name] for name in names)
+        return Diagnosis(self.classes, probabilities, score, state, fault)
 
     @property
     def _front(self) -> keras.Model:
