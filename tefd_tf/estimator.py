@@ -15,12 +15,12 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from tefd_tf.data.runs import Runs
-from tefd_tf.data.states import NO_DATA, UNKNOWN
+from tefd_tf.data.runs import UNLABELLED, Runs
+from tefd_tf.data.states import OTHER_STATES
 from tefd_tf.errors import InputError
 from tefd_tf.inference.diagnosis import Diagnosis
 from tefd_tf.model import FaultModel
-from tefd_tf.reading import ReadOptions, Schema, read_training
+from tefd_tf.reading import Reading, ReadOptions, Schema, read_training
 from tefd_tf.settings import Network, Settings
 from tefd_tf.training.fitting import too_few_normal_rows, train_runs
 
@@ -85,12 +85,12 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
             )
             if reading.schema.grid:
                 raise InputError("Expected evenly spaced rows: pass the data through read_table.")
-            data, schema, order = reading.runs, reading.schema, reading.order
+            data, schema, order = reading.runs, reading.schema, _one_per_row(reading, X)
         else:
             data = _as_runs(X, tuple(f"x{i}" for i in range(X.shape[1])), runs)
             schema, order = Schema.for_runs(data), np.arange(len(y))
 
-        labels = np.empty(len(y), np.int32)
+        labels = np.full(len(data.values), UNLABELLED, np.int32)
         labels[order] = np.argsort(self._order)[codes]
         classes = tuple(str(label) for label in self.classes_[self._order])
         data = replace(data, labels=labels, classes=classes)
@@ -107,15 +107,16 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any, runs: Any = None) -> np.ndarray:
         """Each row's state at the chosen false-alarm rate.
 
-        Besides `classes_` that may be `unknown` or `no_data`, which for numeric labels are the
-        two integers below both 0 and the least label: as a rule -1 and -2.
+        Besides `classes_` that may be `unknown`, `no_data`, `bad_sensor` or `stopped`. For numeric
+        labels those are the integers below both 0 and the least label: as a rule -1 to -4.
         """
         diagnosis, order = self._diagnose(X, runs)
         states, labels = diagnosis.state[order], self.classes_[self._order]
         if states.max() >= len(labels):
             numeric = labels.dtype.kind in "biuf"
             floor = int(min(labels.min(), 0)) if numeric else 0
-            labels = np.append(labels, [floor - 1, floor - 2] if numeric else [UNKNOWN, NO_DATA])
+            numbers = floor - 1 - np.arange(len(OTHER_STATES))
+            labels = np.append(labels, numbers if numeric else OTHER_STATES)
         return labels[states]
 
     def predict_proba(self, X: Any, runs: Any = None) -> np.ndarray:
@@ -128,7 +129,7 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
         X = self._checked(X, runs, reset=False)
         if isinstance(X, pd.DataFrame):
             reading = self.model_.read(X)
-            return self.model_.diagnose_runs(reading.runs), reading.order
+            return self.model_.diagnose_runs(reading.runs), _one_per_row(reading, X)
         return self.model_.diagnose_runs(_as_runs(X, self.model_.sensors, runs)), np.arange(len(X))
 
     def _checked(self, X: Any, runs: Any, reset: bool) -> Any:
@@ -160,6 +161,12 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def _one_per_row(reading: Reading, table: pd.DataFrame) -> np.ndarray:
+    if len(reading.order) != len(table):
+        raise InputError(f"Expected a time in every row. {' '.join(reading.notes)}")
+    return reading.order
 
 
 def _as_runs(values: np.ndarray, sensors: tuple[str, ...], runs: Any) -> Runs:

@@ -10,10 +10,9 @@ from tefd_tf.alarms.explain import contribution_map, explain_alarms
 from tefd_tf.alarms.table import alarm_table
 from tefd_tf.data.options import ReadOptions
 from tefd_tf.data.runs import Runs
-from tefd_tf.data.schema import Schema
 from tefd_tf.delays import DEFAULT_DELAYS, Delays
 from tefd_tf.inference.predictor import Predictor
-from tefd_tf.reading import Reading, Source, read_with
+from tefd_tf.reading import Reading, Source, read_runs, read_with
 from tefd_tf.settings import Settings
 from tefd_tf.storage import predictors
 from tefd_tf.training.fitting import train
@@ -65,7 +64,7 @@ class FaultModel(Predictor):
     def read(self, data: Source | Runs, **options: Any) -> Reading:
         """`data` as this model reads it, without its labels."""
         if isinstance(data, Runs):
-            return read_with(Schema.for_runs(data), data.to_frame())
+            return read_runs(self.schema, data, **options)
         return read_with(self.schema, data, **options)
 
 

@@ -66,6 +66,7 @@ def test_live_rows_are_those_of_the_file(seed, make, options):
     whole, live = read_with(schema, table), LiveReader(schema)
     texts = table.astype(str).fillna("").to_dict("records")
     rows = [done for row in texts for done in live.update(row)] + live.flush()
+    rows.sort(key=lambda row: row.owner)  # a run's last step is open until the end
     assert_array_equal([row.values for row in rows], whole.runs.values)
     assert_array_equal([row.starts_run for row in rows], whole.runs.ages() == 0)
     assert [pd.Timestamp(row.key["time"]) for row in rows] == whole.keys["time"].tolist()
@@ -103,7 +104,7 @@ def test_a_schema_for_runs_reads_their_table():
 
 
 def test_reading_imports_no_heavy_library():
-    code = "import sys, tefd_tf.data.reading; print(*sys.modules)"
+    code = "import sys, tefd_tf.reading; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )

@@ -140,7 +140,7 @@ def test_uneven_steps_pass_and_only_a_long_gap_ends_the_run():
     jitter = np.random.default_rng(0).uniform(-9, 9, 60)
     table = TABLE.assign(time=60 * ROW + jitter).drop([5, 6, *range(30, 40)])
     for reading in (read(table), read_with(SCHEMA, table)):
-        assert reading.runs.lengths.tolist() == [28, 20]
+        assert reading.runs.lengths.tolist() == [30, 20]
         assert reading.gaps == 1
 
 
@@ -154,7 +154,7 @@ def test_a_stray_stamp_from_1970_takes_one_row(layout):
 
 def test_a_row_without_a_time_is_reported():
     reading = read(TABLE.assign(time=TABLE["time"].mask(ROW == 4)))
-    assert len(reading.runs.values) == 59
+    assert len(reading.order) == 59
     assert noted(reading, "data row 5")
 
 

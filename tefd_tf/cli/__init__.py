@@ -41,6 +41,9 @@ def _register(command: Callable[..., None]) -> None:
         except (InputError, OSError) as error:
             note(f"Error: {error}")
             raise typer.Exit(2) from None
+        except MemoryError:
+            note("Error: The data does not fit in memory. Use fewer rows, or a longer --period.")
+            raise typer.Exit(2) from None
 
     app.command()(guarded)
 

@@ -24,6 +24,8 @@ _LABELS: _Table = {
 }
 _ROWS: _Table = {
     "run": (list[str], "COL", "A column that names the run. Repeat it if several do."),
+    "unit": (str, "COL", "The column that names one of several like units."),
+    "stopped": (str, "CONDITION", "When the plant is off, such as 'Current < 0.1'."),
     "time": (str, "COL", "The column of timestamps or seconds."),
     "ignore": (list[str], "COL", "A column or tag to leave out."),
     "join": (bool, None, "The files are parts of one history, not a run each."),

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 SECONDS_PER = {"ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "d": 86400.0}
 _LISTS = ("run", "ignore", "keep", "exclude", "relabel", "good")
-_NAMES = ("label", "time", "group", "normal", "tag", "value", "quality")
+_NAMES = ("label", "time", "group", "normal", "tag", "value", "quality", "unit", "stopped")
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,8 @@ class ReadOptions:
         decimal: the decimal mark, where the data cannot settle it.
         encoding: the encoding of text files.
         join: the files are parts of one history, not a run each.
+        unit: the column that names one of several like units, whose rows may be interleaved.
+        stopped: a condition on tags under which the plant is off, such as `Current < 0.1`.
     """
 
     label: str | None = None
@@ -75,6 +77,8 @@ class ReadOptions:
     decimal: str | None = None
     encoding: str | None = None
     join: bool | None = None
+    unit: str | None = None
+    stopped: str | None = None
 
     def __post_init__(self) -> None:
         for name in _LISTS:

@@ -131,12 +131,18 @@ class Runs:
             stopped=None if self.stopped is None else self.stopped[rows],
         )
 
-    def to_frame(self) -> pd.DataFrame:
-        """A tidy table: `run`, `time` in seconds if the period is known, the sensors, `label`."""
-        frame = pd.DataFrame(self.values, columns=list(self.sensors))
+    def key_frame(self) -> pd.DataFrame:
+        """For each row: `unit` if any is named, `run`, and `time` in seconds if that is known."""
+        named = {"unit": self.plant_units, "run": self.names}
+        keys = {key: self.per_row(np.array(each, object)) for key, each in named.items() if each}
         if self.period is not None:
-            frame.insert(0, "time", self.ages() * self.period)
-        frame.insert(0, "run", self.per_row(np.array(self.names, dtype=object)))
+            keys["time"] = self.ages() * self.period
+        return pd.DataFrame(keys)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A tidy table: `key_frame`, the sensors, and `label`."""
+        sensors = pd.DataFrame(self.values, columns=list(self.sensors))
+        frame = pd.concat([self.key_frame(), sensors], axis=1)
         if self.labels is not None:
             frame["label"] = pd.Categorical.from_codes(self.labels, list(self.classes))
         return frame

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from tefd_tf.data.options import ReadOptions
 
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from tefd_tf.data.runs import Runs
 
 GAP_PERIODS = 5  # a longer step between two rows ends the run
+Stamps = Literal["exact", "uneven", "coarse"]
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ class Schema:
         grid: readings are put on a regular grid of `period`, not taken row by row.
         logged_every: seconds between a tag's readings before that; None if logged on change.
         dated: the times were dates, not elapsed time.
+        stamps: `exact` if a step of several periods means that rows were lost; `uneven` if it
+            need not; `coarse` if rows also share stamps, so that two alike are not one doubled.
     """
 
     tags: tuple[Tag, ...]
@@ -57,6 +60,7 @@ class Schema:
     grid: bool = False
     logged_every: float | None = None
     dated: bool = False
+    stamps: Stamps = "coarse"
 
     @property
     def sensors(self) -> tuple[str, ...]:
@@ -67,11 +71,12 @@ class Schema:
         """The schema that reads `runs.to_frame()`."""
         return cls(
             tags=tuple(Tag(name) for name in runs.sensors),
-            options=ReadOptions(normal=runs.classes[0]),
+            options=ReadOptions(normal=runs.classes[0], unit="unit" if runs.plant_units else None),
             classes=runs.classes,
             period=runs.period,
             max_gap=runs.period and GAP_PERIODS * runs.period,
             logged_every=runs.period,
+            stamps="exact",
         )
 
     def to_dict(self) -> dict[str, Any]:

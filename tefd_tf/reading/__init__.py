@@ -2,11 +2,12 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from tefd_tf.data.options import ReadOptions
 from tefd_tf.data.schema import Schema
-from tefd_tf.reading.applying import WrongPeriod, read_with, stream_with
+from tefd_tf.reading.applying import WrongPeriod, read_runs, read_with, stream_with
 from tefd_tf.reading.formats.sources import Source
 from tefd_tf.reading.learning import read_training
 from tefd_tf.reading.live import LiveReader, LiveRow
@@ -20,6 +21,7 @@ __all__ = [
     "Schema",
     "Source",
     "WrongPeriod",
+    "read_runs",
     "read_table",
     "read_training",
     "read_with",
@@ -50,5 +52,8 @@ def read_table(source: Source, **options: Any) -> pd.DataFrame:
         name = reading.schema.options.label
         name = name if name and name not in table else "label"
         table[name] = pd.Categorical.from_codes(runs.labels, list(runs.classes))
+    logged = np.bincount(reading.order, minlength=len(table)) > 0
+    if not logged.all():
+        table = table[logged].reset_index(drop=True)
     table.attrs["notes"] = reading.notes
     return table

@@ -1,21 +1,24 @@
 """Reads data with a model's schema, whole or as a stream."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from tefd_tf.data.options import ReadOptions
+from tefd_tf.data.runs import Runs
 from tefd_tf.data.schema import Schema, Tag
 from tefd_tf.errors import InputError
-from tefd_tf.reading.columns.cells import Cells, read_long, read_wide, wide_blocks
+from tefd_tf.reading.columns.cells import Cells, read_long, read_wide, row_hashes, wide_blocks
 from tefd_tf.reading.columns.holds import Holder
 from tefd_tf.reading.columns.names import fold, listing, match
 from tefd_tf.reading.columns.roles import why_not_a_sensor
+from tefd_tf.reading.columns.stopped import StopCondition
 from tefd_tf.reading.columns.values import Tally
 from tefd_tf.reading.formats.sources import Source
-from tefd_tf.reading.history import History, in_order
+from tefd_tf.reading.history import History, with_numbered_runs
 from tefd_tf.reading.result import Reading
 from tefd_tf.reading.time.grid import logging_step
 
@@ -60,42 +63,71 @@ def stream_with(schema: Schema, source: Source, **overrides: Any) -> Iterator[Re
         yield _read_whole(schema, history, labels=False)
         return
     spelling = _spelling(schema, history)
-    _arrange(schema, history, read_wide(history.tables, history.roles, [], {}), grid=False)
     tags, tallies = list(schema.tags), [Tally() for _ in schema.tags]
+
+    @cache
+    def hashes() -> np.ndarray:
+        again = wide_blocks(history.tables, history.roles, tags, spelling, [Tally() for _ in tags])
+        return np.concatenate([row_hashes(block) for block in again])
+
+    _arrange(schema, history, read_wide(history.tables, history.roles, [], {}), False, hashes)
     blocks = wide_blocks(history.tables, history.roles, tags, spelling, tallies)
     holder, line = Holder(schema.tags), history.line
+    places = line.places(len(history.context))
     pending: list[np.ndarray] = []
     first = offset = 0
-    for stop in _stops(line.rows, STREAM_CELLS // len(schema.sensors)):
-        rows = line.rows[first:stop] - offset
-        size = int(rows.max()) + 1
-        while sum(map(len, pending)) < size:
+    for end, stop in _stops(places, len(line.rows), STREAM_CELLS // len(schema.sensors)):
+        while sum(map(len, pending)) < end - offset:
             pending.append(next(blocks))
         values = np.ascontiguousarray(np.concatenate(pending))
-        pending = [values[size:].copy()]
-        values = holder.sensors(in_order(values[:size], rows), line.starts[first:stop])
-        reading = history.reading(schema, values, first)
+        pending = [values[end - offset :].copy()]
+        values = history.along(values[: end - offset], line.rows[first:stop] - offset, first)
+        values = holder.sensors(values, line.starts[first:stop])
+        reading = history.reading(schema, values, first, places=places[offset:end])
         if stop == len(line.rows):
             reading.notes.extend(_missing_notes(schema, tallies))
         yield replace(reading, rows_to_come=len(line.rows) - stop)
-        first, offset = stop, offset + size
+        first, offset = stop, end
 
 
-def _stops(rows: np.ndarray, size: int) -> list[int]:
-    """Places about `size` apart at which every input row before has been used."""
-    closed = np.maximum.accumulate(rows)[:-1] < np.minimum.accumulate(rows[::-1])[::-1][1:]
-    windows = ((at, closed[at - 1 : at + size - 1]) for at in range(size, len(rows), size))
-    return [*(at + int(free.argmax()) for at, free in windows if free.any()), len(rows)]
+def _stops(places: np.ndarray, rows: int, size: int) -> list[tuple[int, int]]:
+    """Cuts about `size` apart, in the input and in the result, that no row has to cross."""
+    after = np.minimum.accumulate(np.where(places < 0, rows, places)[::-1])[::-1]
+    free = (np.maximum.accumulate(places)[:-1] < after[1:]) & (places[1:] >= 0) & (after[1:] > 0)
+    windows = ((at, free[at - 1 : at + size - 1]) for at in range(size, len(places), size))
+    ends = [at + int(window.argmax()) for at, window in windows if window.any()]
+    return [*((end, int(after[end])) for end in ends), (len(places), rows)]
+
+
+def read_runs(schema: Schema, runs: Runs, **overrides: Any) -> Reading:
+    """Data that is read already, without its labels. Only the option `stopped` bears on it."""
+    given = ReadOptions(**overrides)
+    if runs.sensors == schema.sensors and (runs.stopped is None or given.stopped is not None):
+        runs = replace(runs, stopped=StopCondition(adapted(schema, given)).holds(runs.values))
+    keys = runs.key_frame()
+    run_columns = tuple(keys.columns.drop("time", errors="ignore"))
+    keys = with_numbered_runs(keys.astype(dict.fromkeys(run_columns, "category")), run_columns)
+    return Reading(
+        replace(runs, labels=None, classes=runs.classes[:1]),
+        schema,
+        keys,
+        order=np.arange(len(keys)),
+        notes=[],
+        seconds=keys["time"].to_numpy() if "time" in keys else None,
+        run_columns=run_columns,
+        time_column="time" if "time" in keys else None,
+    )
 
 
 def adapted(schema: Schema, given: ReadOptions) -> Schema:
-    """The schema under the overrides that change its timing."""
+    """The schema under the overrides that change its timing or its stops."""
     if given.period and schema.period and not np.isclose(given.period, schema.period):
         raise InputError(
             f"The model's period is {schema.period:g} s, but --period is {given.period:g}."
         )
     return replace(
         schema,
+        options=schema.options.overridden_by(ReadOptions(stopped=given.stopped)),
         max_gap=given.max_gap or schema.max_gap,
         grid=schema.grid or bool(given.period and schema.period),
     )
@@ -130,7 +162,7 @@ def _read_whole(schema: Schema, history: History, labels: bool) -> Reading:
         spelling = _spelling(schema, history)
         cells = read_wide(history.tables, history.roles, list(schema.tags), spelling)
     grid = _uses_grid(schema, history)
-    _arrange(schema, history, cells, grid)
+    _arrange(schema, history, cells, grid, cells.hashes)
     history.notes += _missing_notes(schema, cells.tallies)
     values = history.place(cells, schema.period, grid and history.timed)
     values = Holder(schema.tags).sensors(values, history.line.starts)
@@ -192,8 +224,12 @@ def check_present(
         )
 
 
-def _arrange(schema: Schema, history: History, cells: Cells, grid: bool) -> None:
-    history.arrange(cells)
+def _arrange(
+    schema: Schema, history: History, cells: Cells, grid: bool, hashes: Callable[[], np.ndarray]
+) -> None:
+    history.arrange(cells, hashes)
+    if not grid and schema.stamps != "coarse":
+        history.line = history.line.without_copies(hashes)
     period, line = schema.period, history.line
     if period and not history.timed:
         history.notes.append(f"The data gives no times; its rows are taken as {period:g} s apart.")
@@ -205,6 +241,8 @@ def _arrange(schema: Schema, history: History, cells: Cells, grid: bool) -> None
     elif period and (other := line.steps.other_period(period, line.starts)):
         raise WrongPeriod.of(period, other)
     history.end_runs_at_gaps(schema.max_gap, grid)
+    if not grid:
+        history.fill_lost_rows(schema)
 
 
 def _missing_notes(schema: Schema, tallies: list[Tally]) -> list[str]:

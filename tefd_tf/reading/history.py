@@ -1,6 +1,8 @@
 """`History`: the steps of reading that training, diagnosis and streaming share."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
@@ -8,12 +10,13 @@ import pandas as pd
 import pyarrow as pa
 
 from tefd_tf.data.options import ReadOptions
-from tefd_tf.data.runs import Runs
+from tefd_tf.data.runs import UNLABELLED, Runs
 from tefd_tf.data.schema import Schema
 from tefd_tf.errors import InputError
 from tefd_tf.reading.columns.cells import Cells
-from tefd_tf.reading.columns.names import factorize, fold, listing, tidy
+from tefd_tf.reading.columns.names import factorize, fold, listing, run_name, tidy
 from tefd_tf.reading.columns.roles import UNNAMED, Roles, find_roles
+from tefd_tf.reading.columns.stopped import StopCondition
 from tefd_tf.reading.events import label_from_events
 from tefd_tf.reading.formats.sources import Source, Tables
 from tefd_tf.reading.labels import Labels, to_classes, without_recovery
@@ -63,21 +66,20 @@ class History:
         if roles.tag and not roles.time:
             raise InputError("The long layout needs a time column. Name it with --time.")
         if self.schema is None:
-            for role in ("run", "time", "label", "tag", "value", "quality"):
-                if (found := getattr(roles, role)) and not getattr(given, role):
+            for role in ("run", "unit", "time", "label", "tag", "value", "quality"):
+                found = roles.run[bool(roles.unit) :] if role == "run" else getattr(roles, role)
+                if found and not getattr(given, role):
                     columns = listing([found] if isinstance(found, str) else found)
                     self.notes.append(f"Took {columns} for --{role}.")
-        elif remembered.run and not roles.run:
-            self.notes.append(
-                f"There is no column {listing(remembered.run)}: each file is one run."
-            )
+        elif (lacking := [*filter(None, [remembered.unit]), *remembered.run]) and not roles.run:
+            self.notes.append(f"There is no column {listing(lacking)}: each file is one run.")
 
     @property
     def timed(self) -> bool:
         return self.roles.time is not None and not self.clock.counted
 
-    def arrange(self, cells: Cells) -> None:
-        """Sorts the rows into runs."""
+    def arrange(self, cells: Cells, hashes: Callable[[], np.ndarray]) -> None:
+        """Sorts the rows into runs. `hashes` gives one per row of readings, if it is needed."""
         self.context = cells.context
         self.run_columns = self.roles.run
         if not self.run_columns and len(self.tables.parts) > 1 and not self.options.join:
@@ -91,11 +93,13 @@ class History:
             if "" in names:  # merged cells in a spreadsheet name a run on its first row only
                 named = np.arange(len(codes)) * (codes != names.index(""))
                 codes = codes[np.maximum.accumulate(named)]
+                self.context[column] = pd.Categorical.from_codes(codes, names)
             run = pd.factorize(run * np.int64(len(names)) + codes)[0].astype(np.int32)
         if self.roles.time is None:
             self.line = in_file_order(run, cells.file * (not self.options.join))
             return
-        self.line = in_time_order(run, self._seconds(self.roles.time), restarts=not self.roles.tag)
+        seconds = self._seconds(self.roles.time)
+        self.line = in_time_order(run, seconds, None if self.roles.tag else cache(hashes))
         if self.roles.tag and self.clock.counted:
             raise InputError(f"{self.roles.time!r} counts steps. Give their length with --period.")
         rows = self.line.rows
@@ -106,6 +110,8 @@ class History:
             )
         if not self.roles.tag and ((rows[1:] < rows[:-1]) & ~self.line.starts[1:]).any():
             self.notes.append("The rows were not in time order, and were sorted.")
+        if self.roles.unit and self.clock.dated:
+            self.line = self.line.by_start(factorize(self.context[self.roles.unit])[0])
 
     def _seconds(self, name: str) -> np.ndarray:
         self.context[name] = column = typed(self.context[name])
@@ -132,16 +138,37 @@ class History:
             return
         steps = self.line.steps
         gaps = steps.at[is_gap(steps.length, 1 if grid else steps.shared, max_gap)]
+        if doubled := self.line.copies.shape[1]:
+            self.notes.append(f"Doubled rows, each read once: {doubled:,}.")
+        # A gap straight after a gap is a feed that has slowed, not a run of one row.
+        is_later = np.isin(steps.at[1:], gaps) & np.isin(steps.at[:-1], gaps)
+        is_later &= steps.at[1:] - steps.shared[1:] == steps.at[:-1]
+        if not grid and is_later.any():
+            self.line = replace(self.line, blank=steps.at[1:][is_later])
+            gaps = np.setdiff1d(gaps, self.line.blank)
+            self.notes.append(f"Rows too far apart to be judged, now blank: {is_later.sum():,}.")
         if len(gaps):
             self.notes.append(f"Gaps of more than {max_gap:g} s, which end a run: {len(gaps):,}.")
         if not grid and (repeats := len(self.line.rows) - self.line.starts.sum() - len(steps.at)):
             self.notes.append(f"Rows that repeat the time before them, all kept: {repeats:,}.")
         self.line, self.gaps = self.line.cut_at(gaps), len(gaps)
 
+    def fill_lost_rows(self, schema: Schema) -> None:
+        if self.timed and not self.gridded:
+            self.line = self.line.with_fillers(schema)
+        if lost := len(self.line.fillers):
+            self.notes.append(f"Rows that were lost, taken as blank: {lost:,}.")
+
+    def along(self, values: np.ndarray, rows: np.ndarray, first: int = 0) -> np.ndarray:
+        """`values[rows]`, for the part of the timeline that starts at `first`."""
+        values, blank = in_order(values, rows), self.line.blank - first
+        values[blank[(blank >= 0) & (blank < len(rows))]] = np.nan
+        return values
+
     def place(self, cells: Cells, period: float | None, grid: bool) -> np.ndarray:
         """`[rows, tags]` along the timeline, which becomes the grid's if there is one."""
         if not grid or period is None:
-            return in_order(cells.values, self.line.rows)
+            return self.along(cells.values, self.line.rows)
         values, self.line, replaced = on_grid(cells, self.line, period)
         self.gridded = True
         self.notes.append(f"Put the readings on a grid of {period:g} s.")
@@ -169,9 +196,10 @@ class History:
         else:
             return None
         labels = to_classes(codes, names, options, known, self.notes)
-        if not options.recovery or seconds is None:
-            return labels
-        codes = without_recovery(labels.codes, line.starts, seconds, options.recovery)
+        codes = labels.codes
+        if options.recovery and seconds is not None:
+            codes = without_recovery(codes, line.starts, seconds, options.recovery)
+        codes[line.fillers] = UNLABELLED
         return replace(labels, codes=codes)
 
     def groups(self) -> np.ndarray | None:
@@ -187,14 +215,7 @@ class History:
         # Sliced first, since Arrow would copy a whole text column to take a few rows.
         keys = keys.iloc[rows.min() : rows.max() + 1]
         keys = in_order(keys, rows - rows.min()).reset_index(drop=True)
-        for name in self.run_columns:
-            # Text files give text. Whole numbers become numbers again, unless spelled like 007.
-            names = keys[name].cat.categories if keys[name].dtype == "category" else None
-            if names is not None and names.astype("str").str.fullmatch(_WHOLE).all():
-                keys[name] = (
-                    keys[name].astype(float).astype("Int64" if keys[name].hasnans else "int64")
-                )
-        return keys
+        return with_numbered_runs(keys, self.run_columns)
 
     def reading(
         self,
@@ -203,8 +224,15 @@ class History:
         first: int = 0,
         labels: Labels | None = None,
         groups: np.ndarray | None = None,
+        places: np.ndarray | None = None,
     ) -> Reading:
-        """The rows of the timeline from `first` on, whose sensors read `values`."""
+        """The rows of the timeline from `first` on, whose sensors read `values`.
+
+        `places` are those of a chunk's input rows.
+        """
+        if places is None:
+            count = len(self.context)
+            places = np.arange(len(values)) if self.gridded else self.line.places(count)
         span = slice(first, first + len(values))
         rows, starts = self.line.rows[span], self.line.starts[span]
         seconds = None if self.line.seconds is None else self.line.seconds[span]
@@ -224,7 +252,9 @@ class History:
             bounds=bounds,
             labels=labels.codes if labels else None,
             classes=labels.classes if labels else schema.classes[:1],
-            names=tuple("/".join(map(tidy, cells)) or "1" for cells in named),
+            names=tuple(map(run_name, named)),
+            plant_units=tuple(run_name(cells[:1]) for cells in named if self.roles.unit),
+            stopped=StopCondition(schema).holds(values),
             groups=groups,
             period=schema.period,
             units={
@@ -235,7 +265,7 @@ class History:
             runs=runs,
             schema=schema,
             keys=keys,
-            order=np.arange(len(rows)) if self.gridded else np.argsort(rows, kind="stable"),
+            order=places[places >= 0] - first,
             notes=[] if first else self.tables.notes + self.notes,
             continues=not starts[0],
             seconds=seconds,
@@ -245,6 +275,15 @@ class History:
             group=self.context[self.roles.group].take(rows) if self.roles.group else None,
             gaps=self.gaps,
         )
+
+
+def with_numbered_runs(keys: pd.DataFrame, run_columns: tuple[str, ...]) -> pd.DataFrame:
+    """Text files give text. Whole numbers become numbers again, unless spelled like 007."""
+    for name in run_columns:
+        names = keys[name].cat.categories if keys[name].dtype == "category" else None
+        if names is not None and names.astype("str").str.fullmatch(_WHOLE).all():
+            keys[name] = keys[name].astype(float).astype("Int64" if keys[name].hasnans else "int64")
+    return keys
 
 
 def in_order(values: Rows, rows: np.ndarray) -> Rows:

@@ -33,6 +33,9 @@ def read_training(source: Source, options: ReadOptions | None = None) -> Reading
     history.end_runs_at_gaps(schema.max_gap, schema.grid)
     values = history.place(cells, schema.period, schema.grid)
     tags, tallies = _with_holds(cells.tags, values, history, schema), cells.tallies
+    history.fill_lost_rows(schema)
+    if len(history.line.fillers):  # only now, since they say nothing of how tags are logged
+        values = history.along(cells.values, history.line.rows)
     del cells  # its values may be a second copy
     holder = Holder(tags)
     values = holder.sensors(values, history.line.starts)
@@ -55,6 +58,9 @@ def read_training(source: Source, options: ReadOptions | None = None) -> Reading
 def _learn_timing(history: History, cells: Cells) -> Schema:
     """A schema that has the period, the gap and the grid, and no tags yet."""
     options, line = history.options, history.line
+    if cells.tag is None:
+        once = line.without_copies(cells.hashes)
+        history.line = line = line if once.steps.are_coarse else once
     schema = Schema((), period=options.period, max_gap=options.max_gap, dated=history.clock.dated)
     if not history.timed:
         return schema
@@ -82,6 +88,7 @@ def _learn_timing(history: History, cells: Cells) -> Schema:
         period=period,
         max_gap=options.max_gap or max_gap,
         grid=grid,
+        stamps="uneven" if grid else steps.stamps(period, options.max_gap or max_gap),
         logged_every=None if on_change else logged_every,
     )
 
@@ -113,7 +120,8 @@ def _remembered(history: History, labels: Labels | None) -> ReadOptions:
         group=None,
         encoding=None,
         label=roles.label,
-        run=roles.run,
+        run=roles.run[bool(roles.unit) :],
+        unit=roles.unit,
         time=roles.time,
         tag=roles.tag,
         value=roles.value,

@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,30 +12,70 @@ import pandas as pd
 from tefd_tf.data.options import ReadOptions
 from tefd_tf.data.schema import Schema, Tag
 from tefd_tf.errors import InputError
+from tefd_tf.limits import MAX_LIVE_UNITS
 from tefd_tf.reading.applying import SLOWER, WrongPeriod, adapted, check_present
 from tefd_tf.reading.columns.holds import Holder
-from tefd_tf.reading.columns.names import fold, match, tidy
+from tefd_tf.reading.columns.names import fold, match, run_name, tidy
 from tefd_tf.reading.columns.roles import Roles, find_roles
+from tefd_tf.reading.columns.stopped import StopCondition
 from tefd_tf.reading.columns.values import BAD, LARGEST, is_good, parse_cell
 from tefd_tf.reading.time.grid import step_of
-from tefd_tf.reading.time.timeline import PERIOD_TOLERANCE, is_gap, rounded
+from tefd_tf.reading.time.timeline import STRETCH, is_gap, lost_rows, off_period, rounded
 from tefd_tf.reading.time.times import Clock, read_time, read_times
 
-_STEPS_TO_JUDGE = 8  # this many steps in a row at another period are refused
+_FIRST_STEPS = 8  # a feed that starts with so many steps at another period is refused
+_GAPS_IN_A_ROW = 3  # so many are a slower feed, where tags are logged at a regular rate
 
 
 @dataclass(frozen=True, eq=False)
 class LiveRow:
-    """`values` is float32 `[sensors]`, and `key` holds the run columns and `time_column`."""
+    """One row of `Runs`.
+
+    Attributes:
+        values: float32 `[sensors]`.
+        starts_run: whether its owner's history starts afresh here.
+        key: the run columns and `time_column`, as given.
+        time_column: the one that holds the time.
+        owner: its unit's name, or else its run's, as in `Runs.owners`.
+        run: the cells of its run columns, the unit's first.
+        stopped: whether the plant is off.
+        filler: a blank in place of a lost row, with the key of the row before. It is to be
+            diagnosed, and not shown.
+    """
 
     values: np.ndarray
     starts_run: bool
     key: dict[str, Any]
     time_column: str | None
+    owner: str = "1"
+    run: tuple[str, ...] = ()
+    stopped: bool = False
+    filler: bool = False
+
+
+@dataclass(eq=False)
+class _Feed:
+    """Where one owner's rows have got to. On a grid, `values` is the step that is still open."""
+
+    owner: str
+    run: tuple[str, ...]
+    holder: Holder
+    values: np.ndarray
+    logged: np.ndarray  # on a grid, when each tag was last read
+    key: dict[str, Any] = field(default_factory=dict)
+    last: float = math.nan
+    shared: int = 1  # rows at the last time
+    gaps: int = 0  # in a row
+    steps: deque[float] = field(default_factory=lambda: deque(maxlen=STRETCH))
+    origin: float | None = None
+    index: int = 0
 
 
 class LiveReader:
-    """Takes rows in time order. A stream cannot be sorted, so a step back starts a new run.
+    """Takes each unit's or run's rows in time order. Those of several may be interleaved.
+
+    A stream cannot be sorted. A row that is doubled, or late by no more than a gap, is dropped,
+    and a longer step back starts a new run.
 
     Args:
         schema: a model's.
@@ -46,47 +86,40 @@ class LiveReader:
         self._given = ReadOptions(**overrides)
         self._schema = adapted(schema, self._given)
         self._options = schema.options.overridden_by(self._given)
-        self._holder = Holder(schema.tags)
+        self._stop = StopCondition(self._schema)
         self._index = {fold(tag.name): i for i, tag in enumerate(schema.tags)}
         self._header: tuple[Any, ...] | None = None
         self._clock: Clock | None = None
-        self._run: tuple[str, ...] | None = None
-        self._last = math.nan
-        self._shared = 0
-        self._steps: deque[float] | None = deque(maxlen=_STEPS_TO_JUDGE)
-        self._refusal: WrongPeriod | None = None
-        self._open: _GridStep | None = None
+        self._feeds: dict[str, _Feed] = {}  # the one heard from last comes last
+        self._run: tuple[str, ...] = ()
 
     def update(self, row: Mapping[Any, Any]) -> list[LiveRow]:
-        """The rows that this one completes: itself, or on a grid the steps before its time.
+        """The rows that this one completes: itself, after a filler for each row that was lost.
 
-        Raises `InputError` for a row that cannot be placed, and can go on after that. After
-        `WrongPeriod` it takes no more rows.
+        On a grid they are the steps before its time. Raises `InputError` for a row that cannot be
+        placed, and can go on after that. That is a `WrongPeriod` for as long as an owner's rows
+        come at another period.
         """
-        if self._refusal:
-            raise self._refusal.with_traceback(None)
         roles = self._roles_of(row)
         cells = dict(zip(self._names, row.values(), strict=True))
-        now = self._time_of(cells, roles)
         run = tuple(tidy(cells[name]) for name in roles.run)
-        if self._run and len(run) == len(self._run):
+        if len(run) == len(self._run):
             run = tuple(name or before for name, before in zip(run, self._run, strict=True))
-        timed = self._clock is not None and roles.time and not self._clock.counted
-        period = self._schema.period
-        grid = bool(timed and period and (roles.tag or self._schema.grid))
-        starts = self._advance(run, now, bool(timed), grid, long=bool(roles.tag))
+        owner = run_name(run[:1] if roles.unit else run)
+        feed = self._feeds.get(owner)
+        now = self._time_of(cells, roles, feed.last if feed else math.nan)
         values = self._values(cells, roles)
-        if not grid:
-            return [self._finish(values, starts, {name: cells[name] for name in roles.keys})]
-
-        done = self.flush() if starts else []
-        if self._open is None:
-            key = {name: cells[name] for name in roles.run}
-            self._open = _GridStep(now, 0, np.full_like(values, np.nan), key, str(roles.time))
-        while self._open.index < step_of(now - self._open.origin, period or 1):
-            done.append(self._close(self._open))
-        np.copyto(self._open.values, values, where=~np.isnan(values))
-        return done
+        done = [] if feed else self._make_room(roles)
+        if feed is None or feed.run != run:
+            done += self._close(feed) if feed else []
+            blank, never = np.full_like(values, np.nan), np.full(len(values), -math.inf)
+            feed = _Feed(owner, run, Holder(self._schema.tags), blank, never)
+        self._feeds.pop(owner, None)
+        self._feeds[owner], self._run = feed, run
+        timed = bool(self._clock and roles.time and not self._clock.counted)
+        if timed and self._schema.period and (roles.tag or self._schema.grid):
+            return done + self._on_grid(feed, now, values, {n: cells[n] for n in roles.run})
+        return done + self._in_turn(feed, now, values, {n: cells[n] for n in roles.keys}, timed)
 
     def check_columns(self, names: Sequence[str]) -> None:
         """Raises `InputError` for a header that lacks most of the model's tags."""
@@ -96,9 +129,68 @@ class LiveReader:
         self._header = None  # the first row may show which column is the time
 
     def flush(self) -> list[LiveRow]:
-        """At the end of a stream: the grid step that is still open, if any."""
-        step, self._open = self._open, None
-        return [] if step is None else [self._close(step)]
+        """At the end of a stream: the grid steps that are still open."""
+        return [row for feed in self._feeds.values() for row in self._close(feed)]
+
+    def _make_room(self, roles: Roles) -> list[LiveRow]:
+        """Forgets the run that has been silent for longest. A unit is never forgotten."""
+        if len(self._feeds) < MAX_LIVE_UNITS:
+            return []
+        if roles.unit:
+            raise InputError(f"Expected at most {MAX_LIVE_UNITS:,} units in {roles.unit!r}.")
+        return self._close(self._feeds.pop(next(iter(self._feeds))))
+
+    def _in_turn(
+        self, feed: _Feed, now: float, values: np.ndarray, key: dict[str, Any], timed: bool
+    ) -> list[LiveRow]:
+        schema, step, shared = self._schema, now - feed.last, feed.shared
+        max_gap = (timed and schema.max_gap) or 0
+        repeats = step == 0 and np.array_equal(values, feed.values, equal_nan=True)
+        if -max_gap <= step < 0 or (repeats and schema.stamps != "coarse"):
+            return []
+        gap = bool(max_gap and is_gap(step, shared, max_gap))
+        self._advance(feed, now, gap, schema.period if timed else None)
+        too_slow = feed.gaps > 1 and step > 0
+        starts = not feed.index or step < 0 or (gap and not too_slow)
+        blank = np.full_like(values, np.nan)
+        lost = lost_rows(step, shared, schema) if timed and step > 0 else 0
+        done = [self._finish(feed, blank.copy(), False, filler=True) for _ in range(lost)]
+        feed.key, feed.values, feed.index = key, values.copy(), feed.index + 1
+        return [*done, self._finish(feed, blank if too_slow else values, starts)]
+
+    def _on_grid(
+        self, feed: _Feed, now: float, values: np.ndarray, key: dict[str, Any]
+    ) -> list[LiveRow]:
+        step, max_gap = now - feed.last, self._schema.max_gap or math.inf
+        gap, done = bool(is_gap(step, 1, max_gap)), []
+        if not -max_gap <= step < 0:  # tags arrive in no fixed order; a late one joins the step
+            self._advance(feed, now, gap, self._schema.period, grid=True)
+        if gap or step < -max_gap or feed.origin is None:
+            done = self._close(feed)
+            feed.origin, feed.index, feed.key, feed.logged[:] = now, 0, key, -math.inf
+        while feed.index < step_of(now - feed.origin, self._schema.period or 1):
+            done.append(self._next_step(feed))
+        news = ~np.isnan(values) & (now >= feed.logged)
+        feed.values[news], feed.logged[news] = values[news], now
+        return done
+
+    def _advance(
+        self, feed: _Feed, now: float, gap: bool, period: float | None, grid: bool = False
+    ) -> None:
+        """Moves the feed's clock on, and refuses it if it has taken another period."""
+        step, shared = now - feed.last, 1 if self._roles.tag else feed.shared
+        feed.last, feed.shared = now, feed.shared + 1 if step == 0 else 1
+        if step != 0:
+            feed.gaps = feed.gaps + 1 if gap else 0
+        if not (period and step > 0):
+            return
+        feed.steps.append(step / shared)
+        steps, logged_every = np.array(feed.steps), self._schema.logged_every or math.inf
+        off = [steps > SLOWER * max(period, logged_every)] if grid else off_period(steps, period)
+        if len(steps) >= _FIRST_STEPS and any(each.all() for each in off):
+            raise WrongPeriod.of(period, rounded(np.median(steps)))
+        if grid and feed.gaps >= _GAPS_IN_A_ROW and off[0][-1]:
+            raise WrongPeriod.of(period, rounded(steps[-1]))
 
     def _roles_of(self, row: Mapping[Any, Any]) -> Roles:
         if (header := tuple(row)) != self._header:
@@ -114,7 +206,7 @@ class LiveReader:
             self._header, self._names, self._roles = header, names, roles
         return self._roles
 
-    def _time_of(self, cells: dict[str, Any], roles: Roles) -> float:
+    def _time_of(self, cells: dict[str, Any], roles: Roles, after: float) -> float:
         if roles.time is None:
             return math.nan
         cell = f"{cells[roles.date]} {cells[roles.time]}" if roles.date else cells[roles.time]
@@ -122,40 +214,11 @@ class LiveReader:
         if clock is None:
             first = pd.Series([cell], name=roles.time)
             clock = read_times(first, self._options, dated=self._schema.dated)[1]
-        now = read_time(cell, clock, self._last)
+        now = read_time(cell, clock, after)
         if not math.isfinite(now):
             raise InputError(f"Expected a time in {roles.time!r}, received {cell!r}.")
         self._clock = clock
         return now
-
-    def _advance(
-        self, run: tuple[str, ...], now: float, timed: bool, grid: bool, long: bool
-    ) -> bool:
-        """Moves the clock on, and says whether a run starts."""
-        step, shared, same_run = now - self._last, self._shared, run == self._run
-        max_gap = (timed and self._schema.max_gap) or math.inf
-        if same_run and long and -max_gap <= step < 0:
-            return False  # tags arrive in no fixed order; a late one joins the open step
-        self._run, self._last = run, now
-        self._shared = shared + 1 if same_run and step == 0 else 1
-        if same_run and timed and not long and step > 0:
-            self._check_period(step / shared, grid)
-        return not same_run or step < 0 or bool(is_gap(step, 1 if grid else shared, max_gap))
-
-    def _check_period(self, step: float, grid: bool) -> None:
-        period, steps = self._schema.period, self._steps
-        if period is None or steps is None:
-            return
-        steps.append(step)
-        low, high = period / PERIOD_TOLERANCE, period * PERIOD_TOLERANCE
-        if grid:
-            low, high = 0, SLOWER * max(period, self._schema.logged_every or math.inf)
-        if len(steps) < _STEPS_TO_JUDGE:
-            return
-        if max(steps) < low or min(steps) > high:
-            self._refusal = WrongPeriod.of(period, rounded(np.median(steps)))
-            raise self._refusal
-        self._steps = None  # the period is right, and later gaps must not look like another
 
     def _values(self, cells: dict[str, Any], roles: Roles) -> np.ndarray:
         tags = self._schema.tags
@@ -178,23 +241,24 @@ class LiveReader:
             pass
         return parse_cell(cell, tag, decimal)
 
-    def _finish(self, values: np.ndarray, starts: bool, key: dict[str, Any]) -> LiveRow:
-        sensors = self._holder.sensors(values[None], np.array([starts]))[0]
-        return LiveRow(sensors, starts, key, self._roles.time)
+    def _finish(
+        self, feed: _Feed, values: np.ndarray, starts: bool, filler: bool = False
+    ) -> LiveRow:
+        sensors = feed.holder.sensors(values[None], np.array([starts]))
+        stopped = bool(self._stop.holds(sensors))
+        time = self._roles.time
+        return LiveRow(sensors[0], starts, feed.key, time, feed.owner, feed.run, stopped, filler)
 
-    def _close(self, step: "_GridStep") -> LiveRow:
-        """Finishes a grid step, which then stands for the next one."""
-        seconds = np.array([step.origin + step.index * (self._schema.period or 1)])
-        key = step.key | {step.time_column: (self._clock or Clock()).show(seconds).tolist()[0]}
-        row = self._finish(step.values, step.index == 0, key)
-        step.index, step.values = step.index + 1, np.full_like(step.values, np.nan)
+    def _next_step(self, feed: _Feed) -> LiveRow:
+        """Finishes the open step of a grid, and opens the one after it."""
+        seconds = np.array([(feed.origin or 0) + feed.index * (self._schema.period or 1)])
+        time = (self._clock or Clock()).show(seconds).tolist()[0]
+        feed.key = feed.key | {str(self._roles.time): time}
+        row = self._finish(feed, feed.values, feed.index == 0)
+        feed.index, feed.values = feed.index + 1, np.full_like(feed.values, np.nan)
         return row
 
-
-@dataclass
-class _GridStep:
-    origin: float
-    index: int
-    values: np.ndarray
-    key: dict[str, Any]
-    time_column: str
+    def _close(self, feed: _Feed) -> list[LiveRow]:
+        done = [] if feed.origin is None else [self._next_step(feed)]
+        feed.origin = None
+        return done

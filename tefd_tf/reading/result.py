@@ -20,7 +20,8 @@ class Reading:
         schema: how they were read.
         keys: the run and time columns as the user had them, one row per row of `runs`.
             Several files that are a run each give a `file` column.
-        order: the rows of `runs` in input order; on a grid, in the grid's.
+        order: for each input row, the row of `runs` that has its result; on a grid, every step.
+            Doubled rows share one, and the blanks that stand in for lost rows are not in it.
         notes: what the user should know, such as rows and tags that were left out.
         continues: in a stream, the first run carries on the last run of the chunk before.
         rows_to_come: in a stream, the rows of all later chunks.

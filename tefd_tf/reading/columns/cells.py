@@ -47,6 +47,9 @@ class Cells:
                 at, readings = positions[column], self.values[rows[positions[column]]]
             yield at[~np.isnan(readings)], readings[~np.isnan(readings)]
 
+    def hashes(self) -> np.ndarray:
+        return row_hashes(self.values)
+
     def only(self, columns: list[int]) -> "Cells":
         """These tags, in this order."""
         if columns == list(range(len(self.tags))):
@@ -57,6 +60,10 @@ class Cells:
         renumbered = np.full(len(self.tags) + 1, -1, np.int16)
         renumbered[columns] = np.arange(len(columns))
         return replace(self, tags=tags, tallies=tallies, tag=renumbered[self.tag])
+
+
+def row_hashes(values: np.ndarray) -> np.ndarray:
+    return pd.util.hash_pandas_object(pd.DataFrame(values, copy=False), index=False).to_numpy()
 
 
 def _positions(codes: np.ndarray, count: int) -> list[np.ndarray]:

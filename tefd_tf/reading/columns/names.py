@@ -48,6 +48,11 @@ def factorize(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     return merged.astype(np.int32)[codes], list(names)
 
 
+def run_name(cells: Iterable[object]) -> str:
+    """From the cells of a row's run columns, if it has any."""
+    return "/".join(map(tidy, cells)) or "1"
+
+
 def natural(name: str) -> list[str | int]:
     """A sort key that puts `2` before `10`."""
     parts = re.split(r"(\d+)", name.casefold())

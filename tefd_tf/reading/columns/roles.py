@@ -40,7 +40,10 @@ _NOT_SENSORS = {
 
 @dataclass(frozen=True)
 class Roles:
-    """Columns as the data spells them. `date` goes with a `time` that is the time of day."""
+    """Columns as the data spells them. `date` goes with a `time` that is the time of day.
+
+    `unit` is also the first of `run`.
+    """
 
     run: tuple[str, ...]
     time: str | None
@@ -50,6 +53,7 @@ class Roles:
     tag: str | None
     value: str | None
     quality: str | None
+    unit: str | None
 
     @property
     def keys(self) -> list[str]:
@@ -108,7 +112,7 @@ def find_roles(
                 return [found[name] for name in names if name in found]
         return []
 
-    chosen = {role: named(role) for role in ("run", "time", "tag", "value", "quality")}
+    chosen = {role: named(role) for role in ("run", "unit", "time", "tag", "value", "quality")}
     chosen["label"] = named("label") if labels and given.events is None else []
     chosen["group"] = named("group") if given.group else []
     reserved = [*sensors, *given.keep, *given.ignore, *remembered.ignore, remembered.label or ""]
@@ -127,12 +131,16 @@ def find_roles(
     # A column of True and False named Run is a motor's state.
     ids = [name for name, cells in free.items() if not set(map(fold, cells)) & set(SWITCH_WORDS)]
     # In the long layout a `unit` is the reading's, not the plant's.
-    run = chosen["run"] or obvious("run", ids) or ([] if tag else obvious("asset", ids))
+    run, unit = chosen["run"] or obvious("run", ids), chosen["unit"][:1]
+    if not (run or unit or tag):
+        run = obvious("asset", ids)
+        unit = run if len(run) == 1 else []
     label = None
     if labels and given.events is None:
         label = _only_label(chosen["label"] or obvious("label", free))
     group = next(iter(chosen["group"]), None)
-    return Roles(tuple(run), time, date, label, group, tag, value, tag and first("quality"))
+    run, quality = list(dict.fromkeys(unit + run)), tag and first("quality")
+    return Roles(tuple(run), time, date, label, group, tag, value, quality, next(iter(unit), None))
 
 
 def _one_or_several(name: str, columns: Collection[str]) -> list[str]:

@@ -7,6 +7,7 @@ from tefd_tf.errors import InputError
 from tefd_tf.reading.columns.cells import Cells, check_tag_count, read_long, read_wide
 from tefd_tf.reading.columns.names import fold, listing, match, natural
 from tefd_tf.reading.columns.roles import why_not_a_sensor
+from tefd_tf.reading.columns.stopped import comparisons
 from tefd_tf.reading.columns.tags import (
     TagReport,
     classify,
@@ -24,7 +25,7 @@ def read_sensors(history: History, left_out: list[TagReport]) -> Cells:
     cells = _read(history, _candidates(history, left_out))
     if cells.tag is not None and (nameless := int((cells.tag < 0).sum())):
         history.notes.append(f"Rows that name no tag, left out: {nameless:,}.")
-    history.arrange(cells)
+    history.arrange(cells, cells.hashes)
     _refuse_interleaving(history, cells)
     present = [*history.tables.columns, *(tag.name for tag in cells.tags)]
     asked = [*options.ignore, *options.keep]
@@ -70,15 +71,15 @@ def _refuse_interleaving(history: History, cells: Cells) -> None:
         ):
             raise InputError(
                 f"Each time has one row per value of {tag.name!r}. If that column names tags, pass "
-                "it to --tag, with --value. If it names plants or runs, pass it to --run; if it is "
-                "a sensor, to --keep."
+                "it to --tag, with --value. If it names units, pass it to --unit; if runs, to "
+                "--run; if it is a sensor, to --keep."
             )
 
 
 def _candidates(history: History, left_out: list[TagReport]) -> list[Tag] | None:
     """The columns that may be sensors, by name. None in the long layout, whose tags are in rows."""
     roles, options, columns = history.roles, history.options, history.tables.columns
-    ignored, kept = (match(names, columns).values() for names in (options.ignore, options.keep))
+    ignored, kept = (match(names, columns).values() for names in (options.ignore, _kept(history)))
     used = {*roles.context, roles.tag, roles.value, roles.quality}
     tags = []
     for column in (column for column in columns if column not in used):
@@ -94,6 +95,11 @@ def _candidates(history: History, left_out: list[TagReport]) -> list[Tag] | None
             tags.append(Tag(column, switch=True))
     check_tag_count(len(tags))
     return None if roles.tag else tags
+
+
+def _kept(history: History) -> list[str]:
+    tested = [name for each in comparisons(history.options.stopped) for name, _, _ in each]
+    return [*history.options.keep, *tested]
 
 
 def _read(history: History, tags: list[Tag] | None) -> Cells:
@@ -114,7 +120,7 @@ def _read(history: History, tags: list[Tag] | None) -> Cells:
 def _is_measurement(history: History, cells: Cells, i: int, left_out: list[TagReport]) -> bool:
     tag, tally = cells.tags[i], cells.tallies[i]
     remark = why_not_a_measurement(tag, tally, cells.values[:, i], history.line)
-    if remark is None or match(history.options.keep, [tag.name]):
+    if remark is None or match(_kept(history), [tag.name]):
         return True
     left_out.append(TagReport(tag.name, remark=f"{remark} (--keep overrides that)", tally=tally))
     return False

@@ -6,9 +6,12 @@ import numpy as np
 
 from tefd_tf.data.runs import ranges
 from tefd_tf.errors import InputError
-from tefd_tf.limits import MAX_GRID_CELLS
+from tefd_tf.limits import MAX_GRID_CELLS, fits_in_memory
 from tefd_tf.reading.columns.cells import Cells
 from tefd_tf.reading.time.timeline import Timeline, usual_step
+
+_CELL_BYTES = 8  # a float32, and a copy while tags become sensors
+_STEP_BYTES = 64  # a step's time, keys and indices
 
 
 def step_of(elapsed: Any, period: float) -> Any:
@@ -40,11 +43,16 @@ def on_grid(cells: Cells, line: Timeline, period: float) -> tuple[np.ndarray, Ti
     origin = line.seconds[first]
     step = step_of(line.seconds - origin[run], period)
     lengths = step[np.r_[first[1:], len(step)] - 1] + 1
-    if lengths.sum() * len(cells.tags) > MAX_GRID_CELLS:
+    size = lengths.sum() * len(cells.tags)
+    if size > MAX_GRID_CELLS or not fits_in_memory(
+        _CELL_BYTES * size + _STEP_BYTES * lengths.sum()
+    ):
+        limit = (
+            f"the limit of {MAX_GRID_CELLS:,} cells" if size > MAX_GRID_CELLS else "memory holds"
+        )
         raise InputError(
             f"A grid of {period:g} s would have {lengths.sum():,.0f} steps of {len(cells.tags)} "
-            f"tags, and the limit is {MAX_GRID_CELLS:,} cells. Choose a longer --period or a "
-            "shorter --max-gap."
+            f"tags, which is more than {limit}. Choose a longer --period or a shorter --max-gap."
         )
     lengths = lengths.astype(np.int64)
     offsets = np.cumsum(lengths) - lengths

@@ -1,24 +1,36 @@
 """Puts rows in time order within their runs, and finds the period and the gaps."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from tefd_tf.data.schema import GAP_PERIODS
+from tefd_tf.data.runs import ranges
+from tefd_tf.data.schema import GAP_PERIODS, Schema, Stamps
 
-PERIOD_TOLERANCE = 1.1
-_BLOCK = 50  # steps over which a change of period is looked for
+STRETCH = 25  # so many steps at another period are a change of period
+_BLOCK = 2 * STRETCH
+_PERIOD_TOLERANCE = 1.1
+_SELDOM = 0.02  # a share of the steps that mishaps explain; more is how the logger works
+_JITTER = 0.4  # of a period; steps that are off by more cannot be counted in periods
 
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """For each row of the result: the input row behind it, whether it starts a run, and when."""
+    """For each row of the result: the input row behind it, whether it starts a run, and when.
+
+    `fillers` stand in for lost rows, and repeat the input row before them. They are among the
+    `blank` rows, whose readings do not count. `copies` pairs doubled input rows with the first.
+    """
 
     rows: np.ndarray
     starts: np.ndarray
     seconds: np.ndarray | None
+    fillers: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    blank: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    copies: np.ndarray = field(default_factory=lambda: np.zeros((2, 0), int))
 
     @cached_property
     def steps(self) -> "Steps":
@@ -35,6 +47,50 @@ class Timeline:
         starts[rows] = True
         return replace(self, starts=starts)
 
+    def take(self, at: np.ndarray) -> "Timeline":
+        seconds = None if self.seconds is None else self.seconds[at]
+        return replace(self, rows=self.rows[at], starts=self.starts[at], seconds=seconds)
+
+    def without_copies(self, hashes: Callable[[], np.ndarray]) -> "Timeline":
+        """Without rows that repeat the time and the readings of the row before."""
+        if self.seconds is None or not (copy := ~(self.starts | _changes(self.seconds))).any():
+            return self
+        copy &= ~_changes(hashes()[self.rows])
+        first = np.maximum.accumulate(np.arange(len(copy)) * ~copy)
+        copies = np.array([self.rows[copy], self.rows[first[copy]]])
+        return replace(self.take(~copy), copies=copies)
+
+    def with_fillers(self, schema: Schema) -> "Timeline":
+        steps = self.steps
+        lost = lost_rows(steps.length, steps.shared, schema)
+        if not lost.any() or self.seconds is None:
+            return self
+        after = np.repeat(steps.at - 1, lost)
+        source = np.insert(np.arange(len(self.rows)), after + 1, after)
+        line, fillers = self.take(source), after + 1 + np.arange(len(after))
+        line.starts[fillers] = False
+        assert line.seconds is not None
+        line.seconds[fillers] += (fillers - np.searchsorted(source, after)) * schema.period
+        blank = np.r_[np.searchsorted(source, self.blank), fillers]
+        return replace(line, fillers=fillers, blank=blank)
+
+    def places(self, count: int) -> np.ndarray:
+        """For each of `count` input rows, the row that has its result; -1 if it was left out."""
+        places = np.full(count, -1, np.int32)
+        real = np.delete(np.arange(len(self.rows), dtype=np.int32), self.fillers)
+        places[self.rows[real]] = real
+        places[self.copies[0]] = places[self.copies[1]]
+        return places
+
+    def by_start(self, unit: np.ndarray) -> "Timeline":
+        """With each unit's runs in time order. `unit` has a code per input row."""
+        assert self.seconds is not None
+        bounds = np.r_[np.flatnonzero(self.starts), len(self.rows)]
+        units = unit[self.rows[bounds[:-1]]]
+        order = np.empty(len(units), int)
+        order[np.argsort(units, kind="stable")] = np.lexsort((self.seconds[bounds[:-1]], units))
+        return self.take(ranges(bounds[order], bounds[order + 1]))
+
 
 @dataclass(frozen=True, eq=False)
 class Steps:
@@ -43,6 +99,11 @@ class Steps:
     at: np.ndarray
     length: np.ndarray
     shared: np.ndarray
+
+    @property
+    def are_coarse(self) -> bool:
+        """Whether rows share stamps as a rule."""
+        return bool(np.sum(self.shared > 1) > _SELDOM * len(self.shared))
 
     def period(self) -> float | None:
         if not len(self.at):
@@ -61,15 +122,36 @@ class Steps:
     def other_period(self, period: float, starts: np.ndarray) -> float | None:
         """The period of the data, or of a stretch of it, that is clearly not `period`."""
         each = self.length / self.shared
-        for off in (each < period / PERIOD_TOLERANCE, each > period * PERIOD_TOLERANCE):
+        for off in off_period(each, period):
             if len(off) > 1 and off.mean() > 0.75:
                 return rounded(np.median(each))
-            if off.sum() >= _BLOCK // 2:
+            if off.sum() >= STRETCH:
                 block = np.cumsum(starts)[self.at] + np.arange(len(off)) // _BLOCK
                 size, hits = np.bincount(block), np.bincount(block, off)
-                if (wrong := (size >= _BLOCK // 2) & (hits >= 0.95 * size)).any():
+                if (wrong := (size >= STRETCH) & (hits >= 0.95 * size)).any():
                     return rounded(np.median(each[block == wrong.argmax()]))
         return None
+
+    def stamps(self, period: float, max_gap: float) -> Stamps:
+        periods = self.length[self.length <= max_gap] / period
+        if not len(periods) or self.are_coarse:
+            return "coarse"
+        jitter = np.abs(periods - np.maximum(np.rint(periods), 1)) > _JITTER
+        # Stamps in whole seconds skip one now and then if rows come a little over a second apart.
+        skips = (np.rint(periods) > 1) & (period <= 1)
+        return "uneven" if np.mean(jitter | skips) > _SELDOM else "exact"
+
+
+def off_period(steps: np.ndarray, period: float) -> list[np.ndarray]:
+    """Which steps are clearly shorter than the period, and which clearly longer."""
+    return [steps < period / _PERIOD_TOLERANCE, steps > period * _PERIOD_TOLERANCE]
+
+
+def lost_rows(step: Any, shared: Any, schema: Schema) -> Any:
+    """How many rows a step skips, if it is no gap."""
+    skipped = np.maximum(np.rint(step / (schema.period or np.inf)) - 1, 0)
+    counts = (shared == 1) & np.logical_not(is_gap(step, shared, schema.max_gap or 0))
+    return (skipped * (counts & (schema.stamps == "exact"))).astype(int)
 
 
 def usual_step(steps: np.ndarray) -> float:
@@ -98,11 +180,13 @@ def in_file_order(run: np.ndarray, file: np.ndarray) -> Timeline:
     return Timeline(rows, starts | resumed if resumed.mean() < 0.5 else starts, None)
 
 
-def in_time_order(run: np.ndarray, seconds: np.ndarray, restarts: bool) -> Timeline:
+def in_time_order(
+    run: np.ndarray, seconds: np.ndarray, hashes: Callable[[], np.ndarray] | None
+) -> Timeline:
     """Rows without a time are left out, and rows that share one stay in file order.
 
-    With `restarts`, a clock that goes back over times already seen starts a new run. Sorting
-    would interleave the two stretches.
+    In a wide table, whose rows have `hashes`, a clock that goes back over times already seen
+    starts a new run, unless a few rows were sent again. Sorting would interleave the stretches.
     """
     rows = np.arange(len(seconds), dtype=np.int32)[~np.isnan(seconds)]
     if (np.diff(run) < 0).any():
@@ -114,10 +198,15 @@ def in_time_order(run: np.ndarray, seconds: np.ndarray, restarts: bool) -> Timel
     forward = np.r_[False, times[1:] > times[:-1]] & ~starts
     if back.sum() > 4 * forward.sum():  # newest first
         rows = rows[np.lexsort((-rows, np.cumsum(starts)))]
-    elif restarts and forward.sum() > 4 * back.sum():
+    elif hashes and forward.sum() > 4 * back.sum():
         step = np.median(np.diff(times)[forward[1:]])
         repeated = _repeated(times, starts, step / 2)
-        starts = starts | (back & repeated & np.roll(repeated, -1))
+        restarts = back & repeated & np.roll(repeated, -1)
+        for at in np.flatnonzero(restarts & (np.roll(times, 1) - times <= GAP_PERIODS * step)):
+            before = slice(max(at - GAP_PERIODS - 1, 0), at)
+            alike = hashes()[rows[before]] == hashes()[rows[at]]
+            restarts[at] = not (alike & (times[before] == times[at])).any()
+        starts = starts | restarts
     rows = rows[np.lexsort((seconds[rows], np.cumsum(starts)))]
     return Timeline(rows, starts, seconds[rows])
 
