@@ -33,7 +33,7 @@ def test_a_model_lists_its_sensors_in_order(model, model_folder):
 
 @needs_shared
 def test_the_lathe_needs_only_its_event_log():
-    output = inspect(SHARED / "lathe", "--events", SHARED / "lathe" / "events.csv")
+    output = inspect(SHARED / "lathe/signals.csv.gz", "--events", SHARED / "lathe/events.csv")
     assert "Runs: 100," in output and "Period: 1 s" in output
     assert "Tags: 72, of which 70 are read" in output
     assert "MPA is stuck 8 " in output
