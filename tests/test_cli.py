@@ -72,9 +72,8 @@ def test_fit_names_the_device_first_and_ends_with_what_it_cannot_tell_apart(trai
 def test_diagnose_writes_a_row_per_input_row_in_input_order(model, table):
     shuffled = table.sample(frac=1, random_state=0)
     written, expected = diagnosed(shuffled), model.diagnose(table).iloc[shuffled.index]
-    assert list(written) == ["run", "time", "state", "fault", "score"] + [
-        f"p_{name}" for name in model.classes
-    ]
+    chances = [f"p_{name}" for name in model.classes]
+    assert list(written) == ["run", "time", "state", "fault", "score", *chances, "suspect"]
     assert written["time"].tolist() == shuffled["time"].tolist()
     assert written["state"].tolist() == expected["state"].tolist()
 

@@ -12,7 +12,7 @@ from tefd_tf.errors import InputError
 from tefd_tf.evaluation import evaluate
 from tefd_tf.inference.diagnosis import Diagnosis
 
-CLASSES = ("ok", "leak", "clog")  # then unknown is 3 and no_data 4
+CLASSES = ("ok", "leak", "clog")  # then unknown is 3, no_data 4, bad_sensor 5 and stopped 6
 DELAYS = Delays(on=2, off=3, rename=2)
 
 
@@ -78,6 +78,22 @@ def test_an_old_wrong_alarm_or_lost_data_does_not_detect_an_event():
     state = digits("0000000022 2222222222 0000000000 0044444444")
     result = evaluate(runs_of(labels, bounds=[0, 20, 40]), diagnosis_of(state), DELAYS)
     assert (result.alarms.events, result.alarms.missed) == (2, 2)
+
+
+def test_stopped_rows_are_not_scored_and_a_stop_is_not_a_clearing():
+    labels = digits("0000000000 0011111111 1111000000 0000222200 0000000000")
+    state = digits("0000000000 0011111111 6666666000 0066666666 0000000000")
+    result = evaluate(runs_of(labels), diagnosis_of(state), DELAYS)
+    assert (result.rows, result.stopped_rows) == (39 - 15, 15)
+    assert (result.accuracy, result.shipped_false_alarm_rate, result.false_alarms) == (1, 0, 0)
+    assert (result.alarms.events, result.alarms.missed) == (1, 0)
+    assert math.isnan(result.alarms.clearing_delay)
+
+
+def test_a_bad_sensor_on_normal_rows_is_a_false_alarm():
+    state = digits("0000000000 0555550000 0")
+    result = evaluate(runs_of([0] * 21), diagnosis_of(state), DELAYS)
+    assert (result.false_alarms, result.shipped_false_alarm_rate) == (1, 0.5)
 
 
 def test_json_is_strict_when_a_figure_cannot_be_had():

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from tefd_tf.alarms.attribution import LEAD_ROWS, Suspect, evidence, rank_sensors, shares
+from tefd_tf.alarms.attribution import Suspect, shares
+from tefd_tf.alarms.excerpts import evidence_over, rank_over
+from tefd_tf.alarms.log import alarm_log
 from tefd_tf.alarms.machine import Alarm
-from tefd_tf.alarms.table import describe_alarms, find_alarms, locate, run_around
+from tefd_tf.alarms.table import describe_alarms, locate
 from tefd_tf.data.runs import NORMAL, Runs, ranges
 from tefd_tf.delays import DEFAULT_DELAYS, Delays
 from tefd_tf.errors import InputError
@@ -22,17 +24,17 @@ if TYPE_CHECKING:
     from tefd_tf.inference.predictor import Predictor
 
 EXPLAINED_ROWS = 96  # later in an alarm the fault has spread, and its source stands out less
-_MAP_CHUNK_ROWS = 65_536
 
 
 def explained_rows(diagnosis: Diagnosis, alarm: Alarm) -> tuple[int, int]:
     """Start and stop of the alarm's first abnormal rows, or of the first that bear out its verdict.
 
-    One fault can follow another within an alarm, and the sensors must be those of the one named.
+    An alarm can begin under another name, and the sensors must be those of the one that it has.
     """
     states = diagnosis.state[alarm.onset : alarm.end + 1]
-    abnormal = np.flatnonzero((states != NORMAL) & (states != diagnosis.no_data_code))
-    agrees = states[abnormal] == alarm.verdict(diagnosis.no_data_code)
+    silent = (NORMAL, diagnosis.no_data_code, diagnosis.stopped_code)
+    abnormal = np.flatnonzero(~np.isin(states, silent))
+    agrees = states[abnormal] == alarm.verdict
     block = np.arange(len(abnormal)) // EXPLAINED_ROWS
     if skipped := np.argmax(2 * np.bincount(block, agrees) > np.bincount(block)):
         abnormal = abnormal[agrees & (block >= skipped)]
@@ -40,18 +42,13 @@ def explained_rows(diagnosis: Diagnosis, alarm: Alarm) -> tuple[int, int]:
     return alarm.onset + int(early[0]), alarm.onset + int(early[-1]) + 1
 
 
-def _with_lead(runs: Runs, start: int, stop: int) -> tuple[np.ndarray, int]:
-    first = max(run_around(runs, start)[0], start - LEAD_ROWS)
-    return runs.values[first:stop], start - first
-
-
 def explain_alarm(
     model: Predictor, runs: Runs, diagnosis: Diagnosis, alarm: Alarm, top: int
 ) -> list[Suspect]:
     """Nothing for an alarm that only ever said `no_data`."""
-    if alarm.verdict(diagnosis.no_data_code) == diagnosis.no_data_code:
+    if alarm.verdict == diagnosis.no_data_code:
         return []
-    return rank_sensors(model, *_with_lead(runs, *explained_rows(diagnosis, alarm)), top)
+    return rank_over(model, runs, *explained_rows(diagnosis, alarm), top)
 
 
 def explain_alarms(
@@ -69,19 +66,21 @@ def explain_alarms(
     """
     if top < 1:
         raise InputError(f"Expected at least 1 sensor per alarm, received {top}.")
-    alarms = find_alarms(diagnosis.state, reading.runs.bounds, delays).alarms
+    log = alarm_log(diagnosis, reading.runs.bounds, delays)
+    alarms = log.alarms
     explained, records = [], []
     with bar("Explaining alarms", len(alarms)) as advance:
-        for alarm in alarms:
+        for place, alarm in enumerate(alarms):
             suspects = explain_alarm(model, reading.runs, diagnosis, alarm, top)
-            explained += [alarm] * len(suspects)
+            explained += [place] * len(suspects)
             records += [{"rank": rank, **vars(one)} for rank, one in enumerate(suspects, 1)]
             advance(1)
     table = pd.DataFrame(records, columns=["rank", *(field.name for field in fields(Suspect))])
     for column, known in (("unit", model.units), ("description", model.descriptions)):
         if known:
             table[column] = table["sensor"].map(known)
-    return beside(describe_alarms(reading, diagnosis, explained), table)
+    described = describe_alarms(reading, diagnosis, log, model)
+    return beside(described.iloc[explained].reset_index(drop=True), table)
 
 
 def contribution_map(
@@ -93,14 +92,13 @@ def contribution_map(
         The run and time columns; `alarm`, its place in `alarm_table`, from 1; a column per sensor.
     """
     runs = reading.runs
-    alarms = find_alarms(diagnosis.state, runs.bounds, delays).alarms
+    alarms = alarm_log(diagnosis, runs.bounds, delays).alarms
     starts = np.array([alarm.onset for alarm in alarms], int)
     stops = np.array([alarm.end + 1 for alarm in alarms], int)
     blocks = [np.empty((0, len(model.sensors)), np.float32)]
     for start, stop in zip(starts, stops, strict=True):
-        for first in range(start, stop, _MAP_CHUNK_ROWS):
-            rows = _with_lead(runs, first, min(stop, first + _MAP_CHUNK_ROWS))
-            blocks.append(shares(evidence(model, *rows)).astype(np.float32))
+        chunks = evidence_over(model, runs, start, stop)
+        blocks += [shares(chunk).astype(np.float32) for chunk in chunks]
     keys, time = locate(reading, ranges(starts, stops))
     number = pd.DataFrame({"alarm": np.repeat(np.arange(len(alarms)) + 1, stops - starts)})
     table = pd.DataFrame(np.concatenate(blocks), columns=list(model.sensors))

@@ -1,65 +1,26 @@
-"""The alarms of a whole diagnosis, and their table."""
+"""The alarms of a whole diagnosis as a table, in the user's runs and times."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from tefd_tf.alarms.machine import Alarm, AlarmMachine, Change
-from tefd_tf.data.runs import NORMAL, Runs
+from tefd_tf.alarms import remarks
+from tefd_tf.alarms.excerpts import run_around
+from tefd_tf.alarms.log import AlarmLog, alarm_log, find_alarms
+from tefd_tf.alarms.machine import Alarm
+from tefd_tf.alarms.spread import find_joins
 from tefd_tf.data.states import state_names
 from tefd_tf.delays import DEFAULT_DELAYS, Delays
 from tefd_tf.inference.diagnosis import Diagnosis, beside
 
 if TYPE_CHECKING:
+    from tefd_tf.inference.predictor import Predictor
     from tefd_tf.reading import Reading
 
-
-@dataclass(frozen=True, eq=False)
-class AlarmLog:
-    """Every alarm change over `rows` rows of runs stored end to end, in order."""
-
-    changes: list[Change]
-    rows: int
-
-    @property
-    def alarms(self) -> list[Alarm]:
-        return [change.alarm for change in self.changes if change.event == "raised"]
-
-    def shown(self) -> np.ndarray:
-        """`[rows]`: the name of the standing alarm, as an operator sees it, or `NORMAL`."""
-        # An alarm that its run's end cuts off still shows on that last row.
-        edges = [change.row + (change.event == "ended") for change in self.changes]
-        names = [
-            change.name if change.event in ("raised", "renamed") else NORMAL
-            for change in self.changes
-        ]
-        return np.repeat(np.array([NORMAL, *names], np.int16), np.diff([0, *edges, self.rows]))
-
-
-def find_alarms(state: np.ndarray, bounds: np.ndarray, delays: Delays = DEFAULT_DELAYS) -> AlarmLog:
-    """Feeds the machine a stretch of one state at a time, so the cost is per stretch, not row."""
-    edges = np.union1d(bounds, np.flatnonzero(state[1:] != state[:-1]) + 1)
-    ends_run = np.isin(edges[1:], bounds)
-    machine = AlarmMachine(delays)
-    changes = []
-    for code, rows, last in zip(
-        state[edges[:-1]].tolist(), np.diff(edges).tolist(), ends_run.tolist(), strict=True
-    ):
-        if change := machine.feed(code, rows):
-            changes.append(change)
-        if last and (change := machine.end_run()):
-            changes.append(change)
-    return AlarmLog(changes, len(state))
-
-
-def run_around(runs: Runs, row: int) -> tuple[int, int]:
-    """Start and stop of the run that holds this row."""
-    after = np.searchsorted(runs.bounds, row, side="right")
-    return int(runs.bounds[after - 1]), int(runs.bounds[after])
+__all__ = ["find_alarms", "run_around"]  # experiments/alarms.py takes these two from here
 
 
 def locate(reading: Reading, rows: np.ndarray) -> tuple[pd.DataFrame, pd.Series]:
@@ -82,30 +43,72 @@ def locate(reading: Reading, rows: np.ndarray) -> tuple[pd.DataFrame, pd.Series]
     return keys[list(reading.run_columns)], time
 
 
-def describe_alarms(reading: Reading, diagnosis: Diagnosis, alarms: list[Alarm]) -> pd.DataFrame:
-    names = state_names(diagnosis.classes)
+def news_of(reading: Reading, alarm: Alarm, joins: dict[str, int]) -> list[tuple[int, str]]:
+    """Row and clause of each thing that happened to the alarm's sensors, in order."""
+    runs = reading.runs
+    news = [
+        (row, clause)
+        for suspect, row in alarm.suspects.items()
+        for clause in remarks.on_suspects(suspect, runs.sensors, runs.values[row])
+    ]
+    for row in set(joins.values()):
+        news.append((row, remarks.on_joined(tag for tag, at in joins.items() if at == row)))
+    return sorted(news)
+
+
+def describe_alarms(
+    reading: Reading, diagnosis: Diagnosis, log: AlarmLog, model: Predictor | None
+) -> pd.DataFrame:
+    """`alarm_table`, from a log that is already made."""
+    names, alarms, runs = state_names(diagnosis.classes), log.alarms, reading.runs
     starts = np.array([alarm.start for alarm in alarms], int)
     ends = np.array([alarm.end for alarm in alarms], int)
     keys, start = locate(reading, starts)
+    joins = find_joins(model, runs, log) if model else {}
+    news = [news_of(reading, alarm, joins.get(alarm.onset, {})) for alarm in alarms]
+    rows = [row for each in news for row, _ in each]
+    times = dict(zip(rows, locate(reading, np.array(rows, int))[1], strict=True))
+    notes = [
+        " ".join(f"At {times[row]}, {clause}." for row, clause in each)
+        + f" {remarks.ENDINGS.get(alarm.ending, '')}"
+        for alarm, each in zip(alarms, news, strict=True)
+    ]
     columns = {
         "start": start,
         "end": locate(reading, ends)[1],
-        "state": [names[alarm.verdict(diagnosis.no_data_code)] for alarm in alarms],
+        "state": [names[alarm.verdict] for alarm in alarms],
         "names": [", ".join(names[code] for code in alarm.support) for alarm in alarms],
         "rows": ends - starts + 1,
-        "cleared": np.array([alarm.cleared for alarm in alarms], bool),
+        "cleared": np.array([alarm.ending == "cleared" for alarm in alarms], bool),
+        "suspect": [", ".join(remarks.tags_in(alarm.suspects, runs.sensors)) for alarm in alarms],
+        "note": [note.strip() for note in notes],
     }
     return beside(keys, pd.DataFrame(columns))
 
 
 def alarm_table(
-    reading: Reading, diagnosis: Diagnosis, delays: Delays = DEFAULT_DELAYS
+    reading: Reading,
+    diagnosis: Diagnosis,
+    delays: Delays = DEFAULT_DELAYS,
+    model: Predictor | None = None,
 ) -> pd.DataFrame:
     """One row per alarm.
 
     Returns:
-        The run columns; `start` and `end`; `state`, the name with most rows behind it; `names`,
-        every name that it had; `rows`; and `cleared`, false if its run ended first.
+        The run columns; `start` and `end`; `state`, the name that sums it up; `names`, every name
+        that it had; `rows`; `cleared`, whether the plant returned to normal; `suspect`, the tags
+        that it does not trust; and a `note` on lost tags, on why it ended and, given the `model`,
+        on sensors that joined it.
     """
-    log = find_alarms(diagnosis.state, reading.runs.bounds, delays)
-    return describe_alarms(reading, diagnosis, log.alarms)
+    log = alarm_log(diagnosis, reading.runs.bounds, delays)
+    return describe_alarms(reading, diagnosis, log, model)
+
+
+def notice_lines(reading: Reading, diagnosis: Diagnosis) -> list[str]:
+    """Each notice as a sentence that says where it was first seen."""
+    keys, times = locate(reading, np.array([notice.row for notice in diagnosis.notices], int))
+    runs = keys.to_dict("records") if reading.run_columns else [{}] * len(times)
+    return [
+        remarks.on_notice(notice.text, run, time)
+        for notice, run, time in zip(diagnosis.notices, runs, times, strict=True)
+    ]

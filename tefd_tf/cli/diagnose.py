@@ -69,13 +69,14 @@ def diagnose(
 
 def write_diagnosis(out: Path, pieces: Iterable[tuple[Reading, Diagnosis]]) -> str:
     """Returns a line that sums up what was written."""
+    from tefd_tf.alarms.table import notice_lines
     from tefd_tf.cli.writing import write_table
 
     states: Counter[str] = Counter()
 
     def tables() -> Iterator[pd.DataFrame]:
         for reading, diagnosis in pieces:
-            note_all(reading.notes)
+            note_all(reading.notes + notice_lines(reading, diagnosis))
             table = diagnosis.beside(reading.keys, reading.order)
             states.update(table["state"].value_counts().to_dict())
             yield table

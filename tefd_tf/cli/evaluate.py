@@ -45,6 +45,7 @@ def evaluate(
     check_output_files([json, report], [model, *inputs_of(data, reading)])
 
     from tefd_tf import evaluation
+    from tefd_tf.alarms.table import notice_lines
     from tefd_tf.model import load
     from tefd_tf.reading import read_with
 
@@ -52,6 +53,7 @@ def evaluate(
     labelled = read_with(fitted.schema, data, labels=True, **reading.given())
     note_all(labelled.notes)
     diagnosis = fitted.diagnose_runs(labelled.runs)
+    note_all(notice_lines(labelled, diagnosis))
     result = evaluation.evaluate(labelled.runs, diagnosis, delays, fitted.overlap(labelled.runs))
     say_evaluation(result)
     if json:

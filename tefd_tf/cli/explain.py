@@ -47,7 +47,8 @@ def explain(
     check_output_files([out, sensor_map], [model, *data])
 
     from tefd_tf.alarms.explain import contribution_map, explain_alarms
-    from tefd_tf.alarms.table import find_alarms
+    from tefd_tf.alarms.log import alarm_log
+    from tefd_tf.alarms.table import notice_lines
     from tefd_tf.cli.writing import write_table
     from tefd_tf.model import load
     from tefd_tf.reading import read_with
@@ -56,10 +57,11 @@ def explain(
     whole = read_with(fitted.schema, data, **reading.given())
     note_all(whole.notes)
     diagnosis = fitted.diagnose_runs(whole.runs)
+    note_all(notice_lines(whole, diagnosis))
     table = explain_alarms(fitted, whole, diagnosis, delays, top)
     write_table(out, [table])
     explained = int((table["rank"] == 1).sum())
-    if silent := len(find_alarms(diagnosis.state, whole.runs.bounds, delays).alarms) - explained:
+    if silent := len(alarm_log(diagnosis, whole.runs.bounds, delays).alarms) - explained:
         note(f"{silent:,} alarms are left out: they have no sensor to blame, as with lost data.")
     say(f"Wrote {explained:,} alarms to {out}.")
     if sensor_map:

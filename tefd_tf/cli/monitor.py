@@ -13,14 +13,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tefd_tf.cli.arguments import Model, OffDelay, OnDelay, RenameDelay, Top
-from tefd_tf.cli.console import note, say
+from tefd_tf.cli.console import note, note_all, say
 from tefd_tf.cli.reading import diagnosis_options
+from tefd_tf.cli.waiting import checking
 from tefd_tf.data.options import ReadOptions
 from tefd_tf.delays import Delays
 from tefd_tf.errors import InputError
 
 if TYPE_CHECKING:
-    from tefd_tf.alarms.monitor import AlarmChange, Monitor
+    from tefd_tf.alarms.messages import AlarmChange
+    from tefd_tf.alarms.monitor import Monitor
 
 
 @diagnosis_options
@@ -28,6 +30,13 @@ def monitor(
     model: Model,
     reading: ReadOptions,
     states: Annotated[bool, typer.Option("--states", help="Also print each row's state.")] = False,
+    silence: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECONDS",
+            help="Raise no_data after this long without a usable row. The default is --max-gap.",
+        ),
+    ] = None,
     top: Top = 3,
     on_delay: OnDelay = Delays.on,
     off_delay: OffDelay = Delays.off,
@@ -35,16 +44,25 @@ def monitor(
 ) -> None:
     """Read CSV rows on stdin, header first, and print a JSON line for each alarm change."""
     from tefd_tf.alarms.monitor import Monitor
+    from tefd_tf.alarms.remarks import on_notice
     from tefd_tf.model import load
 
-    live = Monitor(load(model), Delays(on_delay, off_delay, rename_delay), top, **reading.given())
+    delays = Delays(on_delay, off_delay, rename_delay)
+    live = Monitor(load(model), delays, top, silence=silence, **reading.given())
     note(f"Monitoring. After a restart, send the header and the last {live.restart_rows} rows.")
     encoding = reading.encoding or live.model.schema.options.encoding or "utf-8-sig"
     lines = io.TextIOWrapper(sys.stdin.buffer, encoding, errors="replace")
-    for changes in _follow(live, lines):
-        records = [{"event": "row", **asdict(row)} for row in live.states] if states else []
-        for record in [*records, *map(asdict, changes)]:
-            say(json.dumps(record, default=str))
+    with checking(lambda: _say_changes(live.check()), lines) as watched:
+        for changes in _follow(live, watched):
+            note_all([on_notice(each.text, each.run, each.time) for each in live.notices])
+            for row in live.states if states else []:
+                say(json.dumps({"event": "row", **asdict(row)}, default=str))
+            _say_changes(changes)
+
+
+def _say_changes(changes: list[AlarmChange]) -> None:
+    for change in changes:
+        say(json.dumps(asdict(change), default=str))
 
 
 def _follow(live: Monitor, lines: Iterator[str]) -> Iterator[list[AlarmChange]]:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tefd_tf.alarms.table import AlarmLog
+from tefd_tf.alarms.log import AlarmLog
+from tefd_tf.alarms.machine import Alarm
 from tefd_tf.data.runs import NORMAL, Runs
 
 
@@ -16,8 +17,8 @@ class EventDelays:
         fault: the event's label.
         detection: from the event's first row until an alarm answers it.
         naming: from its first row until the alarm has the right name.
-        clearing: from its end until no alarm stands. NaN if no alarm stood by then, or if no
-            normal rows follow.
+        clearing: from its end until no alarm stands. NaN if no alarm stood by then, if no
+            normal rows follow, or if the plant stopped first.
     """
 
     fault: np.ndarray
@@ -44,6 +45,8 @@ def event_delays(runs: Runs, log: AlarmLog, truth: np.ndarray, no_data: int) -> 
     recovers = (next_labels == NORMAL) & (np.roll(run, -1) == run) & (next_starts >= stops)
     cleared = _wait(np.flatnonzero(shown == NORMAL), next_starts, next_stops)
     cleared[~recovers | (shown[stops - 1] == NORMAL)] = np.nan
+    halts = np.array([alarm.end for alarm in log.alarms if alarm.ending == "stopped"], int)
+    cleared[np.isfinite(_wait(halts, stops, next_starts + cleared + 1))] = np.nan
 
     fault = labels != NORMAL
     return EventDelays(labels[fault], detected[fault], named[fault], cleared[fault])
@@ -55,12 +58,9 @@ def _wait(rows: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray
     return np.where(first < stops, first - starts, np.inf)
 
 
-def count_false_alarms(log: AlarmLog, truth: np.ndarray, no_data: int) -> int:
-    """Alarms raised by normal rows alone. One that only ever said `no_data` blames no process."""
-    return sum(
-        alarm.verdict(no_data) != no_data and (truth[alarm.onset : alarm.start + 1] == NORMAL).all()
-        for alarm in log.alarms
-    )
+def is_false(alarm: Alarm, truth: np.ndarray, no_data: int) -> bool:
+    """Raised by normal rows alone. One that only ever said `no_data` blames no process."""
+    return alarm.verdict != no_data and bool((truth[alarm.onset : alarm.start + 1] == NORMAL).all())
 
 
 def median_delay(delays: np.ndarray) -> float:

@@ -10,10 +10,11 @@ HEADLINE_FALSE_ALARM_RATE = 0.02
 
 
 def scored_rows(runs: Runs) -> np.ndarray:
-    """`[rows]` bool: the labelled rows, from each run's 12th."""
+    """`[rows]` bool: the labelled rows in which the plant runs, from each run's 12th."""
     if runs.labels is None:
         raise InputError("Scoring needs labelled data: give a label column or an event log.")
-    return (runs.labels != UNLABELLED) & (runs.ages() >= FIRST_SCORED_ROW - 1)
+    scored = (runs.labels != UNLABELLED) & (runs.ages() >= FIRST_SCORED_ROW - 1)
+    return scored if runs.stopped is None else scored & ~runs.stopped
 
 
 def threshold_at(normal_score: np.ndarray, false_alarm_rate: float) -> float:

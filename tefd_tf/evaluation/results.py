@@ -2,12 +2,12 @@
 
 import json
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from tefd_tf.alarms.table import find_alarms
+from tefd_tf.alarms.log import alarm_log
 from tefd_tf.data.runs import NORMAL, UNLABELLED, Runs
 from tefd_tf.data.states import state_names
 from tefd_tf.delays import DEFAULT_DELAYS, Delays
@@ -15,8 +15,8 @@ from tefd_tf.errors import InputError
 from tefd_tf.evaluation import metrics
 from tefd_tf.evaluation.alarm_metrics import (
     EventDelays,
-    count_false_alarms,
     event_delays,
+    is_false,
     median_delay,
 )
 from tefd_tf.inference.diagnosis import Diagnosis
@@ -61,6 +61,7 @@ class Evaluation:
         rows: how many were scored: the labelled ones, from each run's 12th.
         no_data_rows: those of them without enough data. They are misses on a fault, and are
             left out of the false-alarm rates.
+        stopped_rows: rows in which the plant was off. They are not scored.
         training_overlap: the share of rows that the model was trained on.
         diagnosis_rate: the headline, with the threshold set for 2% false alarms on this data.
         shipped_diagnosis_rate: the same mean over faults, with the model's own threshold.
@@ -75,6 +76,7 @@ class Evaluation:
 
     rows: int
     no_data_rows: int
+    stopped_rows: int
     training_overlap: float
     diagnosis_rate: float
     shipped_diagnosis_rate: float
@@ -112,6 +114,9 @@ def evaluate(
     runs: Runs, diagnosis: Diagnosis, delays: Delays = DEFAULT_DELAYS, overlap: float = math.nan
 ) -> Evaluation:
     """`overlap` is only recorded: see `FaultModel.overlap`."""
+    stopped = diagnosis.state == diagnosis.stopped_code
+    if runs.labels is not None:
+        runs = replace(runs, labels=np.where(stopped, UNLABELLED, runs.labels))
     scored = metrics.scored_rows(runs)
     if runs.labels is None or not scored.any():
         raise InputError(
@@ -130,9 +135,9 @@ def evaluate(
     confusion = np.bincount(cells, minlength=len(runs.classes) * len(states))
     confusion = confusion.reshape(-1, len(states))
 
-    log = find_alarms(state, runs.bounds, delays)
+    log = alarm_log(diagnosis, runs.bounds, delays)
     events = event_delays(runs, log, truth, diagnosis.no_data_code)
-    false_alarms = int(count_false_alarms(log, truth, diagnosis.no_data_code))
+    false_alarms = sum(is_false(alarm, truth, diagnosis.no_data_code) for alarm in log.alarms)
     normal_days = np.sum(has_data & (labels == NORMAL)) * (runs.period or 0) / SECONDS_PER_DAY
 
     faults = [
@@ -150,6 +155,7 @@ def evaluate(
     return Evaluation(
         rows=int(scored.sum()),
         no_data_rows=int(confusion[:, diagnosis.no_data_code].sum()),
+        stopped_rows=int(stopped.sum()),
         training_overlap=overlap,
         diagnosis_rate=metrics.mean_rate(headline),
         shipped_diagnosis_rate=metrics.mean_rate(shipped),

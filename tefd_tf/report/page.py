@@ -9,8 +9,10 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.colors import to_hex
 
+from tefd_tf.alarms.excerpts import run_around
 from tefd_tf.alarms.explain import explain_alarm, explained_rows
-from tefd_tf.alarms.table import AlarmLog, describe_alarms, find_alarms, locate, run_around
+from tefd_tf.alarms.log import AlarmLog, alarm_log
+from tefd_tf.alarms.table import describe_alarms, locate
 from tefd_tf.data.runs import NORMAL, Runs
 from tefd_tf.data.states import state_names
 from tefd_tf.delays import DEFAULT_DELAYS, Delays
@@ -43,7 +45,7 @@ def write_report(
 ) -> None:
     """With an `evaluation`, the page also shows the truth and the scores."""
     runs = reading.runs
-    log = find_alarms(diagnosis.state, runs.bounds, delays)
+    log = alarm_log(diagnosis, runs.bounds, delays)
     alarms = log.alarms
     figures = {
         "Rows": f"{len(runs.values):,}",
@@ -59,7 +61,7 @@ def write_report(
         figures=figures | (wording.headline(evaluation) if evaluation else {}),
         timeline=_timeline(reading, diagnosis, log, with_truth=evaluation is not None),
         alarm_count=len(alarms),
-        alarms=_alarms(model, reading, diagnosis, alarms),
+        alarms=_alarms(model, reading, diagnosis, log),
         band_sigmas=trends.BAND_SIGMAS,
         evaluation=evaluation,
         faults=wording.fault_rows(evaluation) if evaluation else [],
@@ -111,10 +113,11 @@ def _timeline(
 
 
 def _alarms(
-    model: Predictor, reading: Reading, diagnosis: Diagnosis, alarms: list[Alarm]
+    model: Predictor, reading: Reading, diagnosis: Diagnosis, log: AlarmLog
 ) -> list[dict[str, Any]]:
     runs = reading.runs
-    table = describe_alarms(reading, diagnosis, alarms)
+    alarms = log.alarms
+    table = describe_alarms(reading, diagnosis, log, model)
     table = table.iloc[_largest(table["rows"].to_numpy(), MAX_LISTED_ALARMS)]
     plotted = set(table.index[_largest(table["rows"].to_numpy(), MAX_PLOTTED_ALARMS)])
     keys = locate(reading, np.array([alarms[index].start for index in table.index], int))[0]

@@ -63,6 +63,10 @@ def caveats(evaluation: Evaluation) -> list[str]:
             f"This data overlaps the training data: the model has seen "
             f"{100 * evaluation.training_overlap:.3g}% of its rows, so the figures flatter it."
         )
+    if evaluation.stopped_rows:
+        texts.append(
+            f"The plant was off in {evaluation.stopped_rows:,} rows, which are not scored."
+        )
     if not all(fault.known for fault in evaluation.faults):
         texts.append("A fault that is new to the model counts as named when it is called unknown.")
     return texts
