@@ -98,7 +98,7 @@ def test_streaming_in_small_chunks_gives_the_result_of_one_piece(suffix, monkeyp
     tefd(f"diagnose model test.csv --out chunks.{suffix}")
     read = getattr(pd, f"read_{suffix}")
     pd.testing.assert_frame_equal(read(f"chunks.{suffix}"), read(f"whole.{suffix}"), atol=1e-4)
-    assert "Timeline" in (folder / "report.html").read_text(encoding="utf-8")
+    assert "<title>test.csv</title>" in (folder / "report.html").read_text(encoding="utf-8")
 
 
 def test_diagnose_says_which_tags_are_missing(table):

@@ -36,7 +36,7 @@ def demo(
     from tefd_tf.evaluation import evaluate
     from tefd_tf.model import fit
     from tefd_tf.reading import read_with
-    from tefd_tf.report.page import write_report
+    from tefd_tf.report.demo import write_demo_report
 
     say(f"Fitting on Tennessee Eastman's {len(train.classes) - 1} faults, on {describe_device()}.")
     out.mkdir(parents=True, exist_ok=True)
@@ -49,7 +49,7 @@ def demo(
     reading = read_with(model.schema, test_csv, labels=True)
     diagnosis = model.diagnose_runs(reading.runs)
     result = evaluate(reading.runs, diagnosis)
-    write_report(report, model, reading, diagnosis, result)
+    write_demo_report(report, model, reading)
     say(f"On the {len(test)} test runs:")
     say_evaluation(result)
     say()

@@ -58,12 +58,12 @@ def diagnose(
         say(summary)
         return
 
-    from tefd_tf.report.page import write_report
+    from tefd_tf.report.page import title_of, write_report
 
     whole = read_with(fitted.schema, data, **reading.given())
     diagnosis = fitted.diagnose_runs(whole.runs)
     say(write_diagnosis(out, [(whole, diagnosis)]))
-    write_report(report, fitted, whole, diagnosis, delays=delays)
+    write_report(report, fitted, whole, diagnosis, delays=delays, title=title_of(data))
     say(f"Wrote the report to {report}.")
 
 

@@ -60,9 +60,9 @@ def evaluate(
         with staged(json) as draft:
             draft.write_text(result.to_json() + "\n", encoding="utf-8")
     if report:
-        from tefd_tf.report.page import write_report
+        from tefd_tf.report.page import title_of, write_report
 
-        write_report(report, fitted, labelled, diagnosis, result, delays)
+        write_report(report, fitted, labelled, diagnosis, result, delays, title_of(data))
         say(f"Wrote the report to {report}.")
 
 

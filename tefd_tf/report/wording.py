@@ -7,6 +7,19 @@ from tefd_tf.evaluation.metrics import HEADLINE_FALSE_ALARM_RATE
 
 NOT_AVAILABLE = "n/a"
 _TIME_UNITS = (("days", 86_400.0), ("h", 3_600.0), ("min", 60.0))
+_FIXED_RATE = f"{HEADLINE_FALSE_ALARM_RATE:.0%}"
+# Headings, and what each means where that is not plain.
+FAULT_COLUMNS = {
+    "fault": "",
+    f"rate at {_FIXED_RATE}": f"the share of its rows named rightly at {_FIXED_RATE} false alarms",
+    "as shipped": "the same with the model's own threshold",
+    "detected": "the share called abnormal, under any name",
+    "events": "how often it occurred",
+    "missed": "how often no alarm answered",
+    "to alarm": "",
+    "to right name": "",
+    "to clear": "",
+}
 
 
 def time_unit(seconds: float) -> tuple[str, float]:
@@ -32,27 +45,56 @@ def rate(value: float | None, style: str = ".3f") -> str:
     return NOT_AVAILABLE if value is None or math.isnan(value) else format(value, style)
 
 
-def headline(evaluation: Evaluation) -> dict[str, str]:
-    """The figures over all faults, by their captions."""
+def explained_headline(evaluation: Evaluation) -> dict[str, tuple[str, str]]:
+    """The figures over all faults, by their captions, each with what it means."""
     alarms = evaluation.alarms
     false_alarms = f"{evaluation.false_alarms:,}"
     if not math.isnan(evaluation.false_alarms_per_day):
         false_alarms += f" ({evaluation.false_alarms_per_day:.2f} a day)"
-    at_fixed_rate = f"Diagnosis rate at {HEADLINE_FALSE_ALARM_RATE:.0%} false alarms"
+    to_alarm, to_name, to_clear = _delays(alarms, evaluation.period)
     return {
-        at_fixed_rate: rate(evaluation.diagnosis_rate),
-        "Diagnosis rate as shipped": rate(evaluation.shipped_diagnosis_rate),
-        "False-alarm rate as shipped": rate(evaluation.shipped_false_alarm_rate, ".1%"),
-        "Accuracy": rate(evaluation.accuracy),
-        "Macro F1": rate(evaluation.macro_f1),
-        "False alarms": false_alarms,
-        "Events missed": f"{alarms.missed:,} of {alarms.events:,}",
-        "Events never named": f"{alarms.never_named:,} of {alarms.events:,}",
-        **{
-            f"Median time {what}": text for what, text in _delays(alarms, evaluation.period).items()
-        },
-        "Rows with no data": f"{evaluation.no_data_rows:,} of {evaluation.rows:,}",
+        f"Diagnosis rate at {_FIXED_RATE} false alarms": (
+            rate(evaluation.diagnosis_rate),
+            f"The share of a fault's rows that get its name, averaged over faults, with the "
+            f"threshold set so that {_FIXED_RATE} of normal rows are flagged. 1 is best.",
+        ),
+        "Diagnosis rate as shipped": (
+            rate(evaluation.shipped_diagnosis_rate),
+            "The same, with the model's own threshold. This is what an operator would get.",
+        ),
+        "False-alarm rate as shipped": (
+            rate(evaluation.shipped_false_alarm_rate, ".1%"),
+            "The share of normal rows that were called anything else.",
+        ),
+        "Accuracy": (rate(evaluation.accuracy), "The share of all rows that got the right state."),
+        "Macro F1": (
+            rate(evaluation.macro_f1),
+            "Counts both misses and wrong calls, with each class weighing the same. 1 is best.",
+        ),
+        "False alarms": (false_alarms, "Alarms that were raised while the plant was normal."),
+        "Events missed": (
+            f"{alarms.missed:,} of {alarms.events:,}",
+            "Occurrences of a fault that no alarm answered.",
+        ),
+        "Events never named": (
+            f"{alarms.never_named:,} of {alarms.events:,}",
+            "Occurrences in which no alarm ever had the right name.",
+        ),
+        "Median time to alarm": (
+            to_alarm,
+            "From a fault's start until an alarm. Half of the events took longer.",
+        ),
+        "Median time to right name": (to_name, "From a fault's start until the alarm names it."),
+        "Median time to clear": (to_clear, "From a fault's end until no alarm stands."),
+        "Rows with no data": (
+            f"{evaluation.no_data_rows:,} of {evaluation.rows:,}",
+            "Too few readings to judge. During a fault they count as misses.",
+        ),
     }
+
+
+def headline(evaluation: Evaluation) -> dict[str, str]:
+    return {caption: text for caption, (text, _) in explained_headline(evaluation).items()}
 
 
 def caveats(evaluation: Evaluation) -> list[str]:
@@ -73,24 +115,22 @@ def caveats(evaluation: Evaluation) -> list[str]:
 
 
 def fault_rows(evaluation: Evaluation) -> list[dict[str, str]]:
-    """The table of faults, each row by its column headings."""
-    return [
-        {
-            "fault": fault.name if fault.known else f"{fault.name} (new to the model)",
-            f"rate at {HEADLINE_FALSE_ALARM_RATE:.0%}": rate(fault.diagnosis_rate),
-            "as shipped": rate(fault.shipped_diagnosis_rate),
-            "detected": rate(fault.shipped_detection_rate),
-            "events": f"{fault.alarms.events:,}",
-            "missed": f"{fault.alarms.missed:,}",
-            **_delays(fault.alarms, evaluation.period),
-        }
+    """The table of faults, each row by the headings of `FAULT_COLUMNS`."""
+    rows = [
+        (
+            fault.name if fault.known else f"{fault.name} (new to the model)",
+            rate(fault.diagnosis_rate),
+            rate(fault.shipped_diagnosis_rate),
+            rate(fault.shipped_detection_rate),
+            f"{fault.alarms.events:,}",
+            f"{fault.alarms.missed:,}",
+            *_delays(fault.alarms, evaluation.period),
+        )
         for fault in evaluation.faults
     ]
+    return [dict(zip(FAULT_COLUMNS, row, strict=True)) for row in rows]
 
 
-def _delays(alarms: EventSummary, period: float | None) -> dict[str, str]:
-    return {
-        "to alarm": duration(alarms.detection_delay, period),
-        "to right name": duration(alarms.naming_delay, period),
-        "to clear": duration(alarms.clearing_delay, period),
-    }
+def _delays(alarms: EventSummary, period: float | None) -> list[str]:
+    delays = (alarms.detection_delay, alarms.naming_delay, alarms.clearing_delay)
+    return [duration(delay, period) for delay in delays]
