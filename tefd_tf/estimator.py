@@ -20,7 +20,7 @@ from tefd_tf.data.states import OTHER_STATES
 from tefd_tf.errors import InputError
 from tefd_tf.inference.diagnosis import Diagnosis
 from tefd_tf.model import FaultModel
-from tefd_tf.reading import Reading, ReadOptions, Schema, read_training
+from tefd_tf.reading import Reading, ReadOptions, Schema, read_training, read_with
 from tefd_tf.settings import Network, Settings
 from tefd_tf.training.fitting import too_few_normal_rows, train_runs
 
@@ -80,9 +80,7 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
         # The model has the normal class first.
         self._order = np.r_[normal, np.delete(np.arange(len(counts)), normal)]
         if isinstance(X, pd.DataFrame):
-            reading = read_training(
-                X, ReadOptions(run=(self.run,) if self.run else (), time=self.time)
-            )
+            reading = read_training(X, ReadOptions(run=self.run or (), time=self.time or ())).warn()
             if reading.schema.grid:
                 raise InputError("Expected evenly spaced rows: pass the data through read_table.")
             data, schema, order = reading.runs, reading.schema, _one_per_row(reading, X)
@@ -128,7 +126,7 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self, "model_")
         X = self._checked(X, runs, reset=False)
         if isinstance(X, pd.DataFrame):
-            reading = self.model_.read(X)
+            reading = read_with(self.model_.schema, X).warn(stacklevel=4)
             return self.model_.diagnose_runs(reading.runs), _one_per_row(reading, X)
         return self.model_.diagnose_runs(_as_runs(X, self.model_.sensors, runs)), np.arange(len(X))
 

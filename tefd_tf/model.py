@@ -11,8 +11,9 @@ from tefd_tf.alarms.table import alarm_table
 from tefd_tf.data.options import ReadOptions
 from tefd_tf.data.runs import Runs
 from tefd_tf.delays import DEFAULT_DELAYS, Delays
+from tefd_tf.inference.diagnosis import Diagnosis
 from tefd_tf.inference.predictor import Predictor
-from tefd_tf.reading import Reading, Source, read_runs, read_with
+from tefd_tf.reading import Reading, Source, read_runs, read_training, read_with
 from tefd_tf.settings import Settings
 from tefd_tf.storage import predictors
 from tefd_tf.training.fitting import train
@@ -24,17 +25,20 @@ class FaultModel(Predictor):
     def diagnose(self, data: Source | Runs, **options: Any) -> pd.DataFrame:
         """One row per input row: its run and time, `state`, `fault`, `score` and `p_<class>`.
 
-        `options` replace the reading options that the model remembers.
+        `options` replace the reading options that the model remembers. Here and in the other
+        tables, `attrs["notes"]` lists what was assumed or noticed; guesses are also warned of.
         """
-        reading = self.read(data, **options)
-        return self.diagnose_runs(reading.runs).beside(reading.keys, reading.order)
+        reading = self.read(data, **options).warn()
+        diagnosis = self.diagnose_runs(reading.runs)
+        return _noted(diagnosis.beside(reading.keys, reading.order), reading, diagnosis)
 
     def alarms(
         self, data: Source | Runs, delays: Delays = DEFAULT_DELAYS, **options: Any
     ) -> pd.DataFrame:
         """One row per alarm."""
-        reading = self.read(data, **options)
-        return alarm_table(reading, self.diagnose_runs(reading.runs), delays)
+        reading = self.read(data, **options).warn()
+        diagnosis = self.diagnose_runs(reading.runs)
+        return _noted(alarm_table(reading, diagnosis, delays), reading, diagnosis)
 
     def explain(
         self,
@@ -45,11 +49,11 @@ class FaultModel(Predictor):
         **options: Any,
     ) -> pd.DataFrame:
         """One row per alarm and `top` sensor; or, `by_time`, each sensor's share of each row."""
-        reading = self.read(data, **options)
+        reading = self.read(data, **options).warn()
         diagnosis = self.diagnose_runs(reading.runs)
         if by_time:
-            return contribution_map(self, reading, diagnosis, delays)
-        return explain_alarms(self, reading, diagnosis, delays, top)
+            return _noted(contribution_map(self, reading, diagnosis, delays), reading, diagnosis)
+        return _noted(explain_alarms(self, reading, diagnosis, delays, top), reading, diagnosis)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a model folder. Replaces an earlier model there, and nothing else."""
@@ -68,6 +72,10 @@ class FaultModel(Predictor):
         return read_with(self.schema, data, **options)
 
 
+def _noted(table: pd.DataFrame, reading: Reading, diagnosis: Diagnosis) -> pd.DataFrame:
+    return reading.noted(table, (notice.text for notice in diagnosis.notices))
+
+
 def fit(
     data: Source | Runs | Reading,
     settings: Settings | None = None,
@@ -77,12 +85,14 @@ def fit(
     """Trains and calibrates a model. Data without labels is taken to be all normal.
 
     Args:
-        data: files, a folder or a DataFrame, read with `options`; or data already read.
+        data: files, a folder, a URL or a DataFrame, read with `options`; or data already read.
         settings: the network and its false-alarm rate.
         options: which columns are the label, run and time, and so on.
         checkpoint: a folder in which training saves its progress, and resumes from. It is removed
             at the end.
     """
+    if not isinstance(data, Runs | Reading):
+        data = read_training(data, options).warn()
     return FaultModel(**train(data, settings, options, checkpoint).parts())
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from tefd_tf.reading import ReadOptions, read_training
+from tefd_tf.reading import LiveReader, ReadOptions, read_training
 
 
 def plant(rows=60, start="2024-03-13 08:00", step="1min", seed=0):
@@ -39,3 +39,9 @@ def column(reading, sensor):
 
 def noted(reading, words):
     return any(words in note for note in reading.notes)
+
+
+def replay(schema, table, **options):
+    reader = LiveReader(schema, **options)
+    rows = [done for row in table.to_dict("records") for done in reader.update(row)]
+    return rows + reader.flush()

@@ -7,7 +7,6 @@ from numpy.testing import assert_array_equal
 
 from tefd_tf import InputError, read_table
 from tefd_tf.reading import (
-    LiveReader,
     WrongPeriod,
     applying,
     live,
@@ -16,18 +15,11 @@ from tefd_tf.reading import (
     stream_with,
 )
 from tefd_tf.reading.time import grid
-from tests.plant_tables import as_long, plant, read, sensors_of
+from tests.plant_tables import as_long, plant, read, replay, sensors_of
 
 TABLE = plant()
 ROW = np.arange(60)
 SCHEMA = read(TABLE).schema
-
-
-def replay(schema, table, **options):
-    reader = LiveReader(schema, **options)
-    return [
-        done for row in table.to_dict("records") for done in reader.update(row)
-    ] + reader.flush()
 
 
 def blanked(rows):

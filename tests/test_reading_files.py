@@ -131,7 +131,7 @@ def test_a_separator_inside_a_text_is_not_the_separator(tmp_path):
 
 def test_a_comma_that_could_be_either_needs_the_option(tmp_path):
     (tmp_path / "a.csv").write_text('a,b\n"1,234",5\n"2,500",7\n')
-    with pytest.raises(InputError, match="--decimal"):
+    with pytest.raises(InputError, match="decimal="):
         read(tmp_path / "a.csv")
     assert column(read(tmp_path / "a.csv", decimal="."), "a").tolist() == [1234, 2500]
     assert column(read(tmp_path / "a.csv", decimal=","), "a")[1] == 2.5
@@ -185,7 +185,7 @@ def test_a_broken_file_is_refused_by_name(tmp_path, name, content, message):
 def test_a_missing_file_or_column_is_named(tmp_path):
     with pytest.raises(InputError, match=re.escape("nowhere.csv")):
         read(tmp_path / "nowhere.csv")
-    with pytest.raises(InputError, match=r"--label names 'state'.*'pressure'"):
+    with pytest.raises(InputError, match=r"`label=` names 'state'.*'pressure'"):
         read(TABLE, label="state")
     with pytest.raises(InputError, match="'flwo'"):
         read(TABLE, ignore="flwo")

@@ -35,7 +35,7 @@ def test_the_normal_class_is_obvious_or_named():
     assert labelled("leak", "OK")[0] == ("OK", "leak")
     assert labelled(0, 1, normal=1)[0] == ("1", "0")
     for labels, options in [(("a", "b"), {}), (("0", "ok"), {}), (("0", "1"), {"normal": "fine"})]:
-        with pytest.raises(InputError, match="--normal"):
+        with pytest.raises(InputError, match="normal="):
             labelled(*labels, **options)
     with pytest.raises(InputError, match="one class only"):
         labelled("leak", "leak")
@@ -69,7 +69,7 @@ def test_new_labels_take_the_models_spelling():
     runs = read_with(schema, TABLE[:3].assign(label=["LEAK", "0", "fire"]), labels=True).runs
     assert (runs.classes, runs.labels.tolist()) == (("normal", "fire", "leak"), [2, 0, 1])
     assert read_with(schema, TABLE[30:], labels=True).runs.classes == ("normal", "leak")
-    with pytest.raises(InputError, match="--events"):
+    with pytest.raises(InputError, match="events="):
         read_with(schema, UNLABELLED, labels=True)
 
 
@@ -112,7 +112,7 @@ def test_a_log_with_dates_and_times_apart():
         ({"end": pd.Timestamp("2024-03-13")}, "the start first"),
         ({"start": "2023-01-01", "end": "2023-01-02"}, "No event covers a row"),
         ({"start": 5, "end": 9}, "has none"),
-        ({"start": "2024-03-13 08:00Z", "end": "2024-03-13 08:05Z"}, "--timezone"),
+        ({"start": "2024-03-13 08:00Z", "end": "2024-03-13 08:05Z"}, "timezone="),
     ],
 )
 def test_a_log_that_does_not_fit_the_data_is_refused(change, message):
@@ -138,3 +138,22 @@ def test_a_group_that_changes_within_a_run_cuts_it():
     runs = read(table, group="shift").runs
     assert runs.groups.tolist() == [0, 1, 0]
     assert "shift" not in runs.sensors
+
+
+@pytest.mark.parametrize(
+    ("names", "options"),
+    [
+        (["Time raised", "Time cleared", "Alarm text"], {}),
+        (["Von", "Bis", "Meldung"], {}),
+        (["Von", "Bis", "Meldung", "Schicht"], {"event_columns": "Von,Bis,Meldung"}),
+    ],
+)
+def test_a_log_whose_columns_have_other_names(tmp_path, names, options):
+    events = log((5, 9, "leak"), shift="early").iloc[:, : len(names)].set_axis(names, axis=1)
+    path = tmp_path / "log.csv"
+    path.write_text("# Exported on 1 April\n#\n# Line: 4\n" + events.to_csv(index=False))
+    runs = read(UNLABELLED, events=path, **options).runs
+    assert (runs.classes[1], np.flatnonzero(runs.labels).tolist()) == ("leak", [5, 6, 7, 8, 9])
+    if options:
+        with pytest.raises(InputError, match="event_columns="):
+            read(UNLABELLED, events=path)

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from tefd_tf import InputError
+from tefd_tf import InputError, read_table
 from tefd_tf.reading import LiveReader, WrongPeriod, read_with
-from tests.plant_tables import as_long, noted, plant, read, sensors_of
+from tests.plant_tables import as_long, noted, plant, read, replay, sensors_of
 
 TABLE = plant()
 ROW = np.arange(60)
@@ -82,7 +82,7 @@ def test_a_sample_number_orders_rows_but_is_no_period():
 
 def test_day_and_month_are_settled_by_the_data_the_option_or_the_model():
     doubtful = stamped("%d/%m/%Y %H:%M", plant(start="2024-02-01"))
-    with pytest.raises(InputError, match="--day-first"):
+    with pytest.raises(InputError, match="day_first=True"):
         read(doubtful)
     february, january = (pd.Timestamp(day).timestamp() for day in ("2024-02-01", "2024-01-02"))
     assert read(doubtful, day_first=False).seconds[0] == january
@@ -121,7 +121,7 @@ def test_rows_that_share_a_minute_are_all_kept_in_order(direction):
 def test_plants_that_take_turns_are_not_mixed():
     both = pd.concat([plant(seed=i).assign(reactor=name) for i, name in enumerate("AB")])
     table = both.sort_values("time", kind="stable")
-    with pytest.raises(InputError, match=r"'reactor'.*--run"):
+    with pytest.raises(InputError, match=r"'reactor'.*run="):
         read(table)
     assert_array_equal(read(table, run="reactor").runs.values, sensors_of(both))
 
@@ -175,6 +175,90 @@ def test_one_run_at_another_period_is_not_hidden_by_the_rest():
     mixed = pd.concat([plant(400).assign(run=1), plant(step="20s").assign(run=2)])
     with pytest.raises(WrongPeriod):
         read_with(SCHEMA, mixed)
-    with pytest.raises(InputError, match="--period 60"):
+    with pytest.raises(InputError, match="period=60"):
         read(mixed)
     assert read(mixed, period=60).runs.lengths.tolist() == [400, 21]
+
+
+SENSORS = TABLE.drop(columns="time")
+STAMPS = TABLE["time"].dt
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"Time": np.sin(ROW), "Logged": TABLE["time"]},
+        {"created": "2024-01-01 00:00", "when": TABLE["time"]},
+        {"t_stamp": EPOCH * 1000},
+        {"moment": EPOCH},
+        {"time": ROW * 60, "unix_clock": EPOCH},
+        {"Tag Datum": STAMPS.strftime("%d.%m.%Y"), "Uhr": STAMPS.strftime("%H:%M")},
+        {"Date": "2024-03-13", "Time": EPOCH % 86400},
+        {"Date": "2024-03-13", "Hour": 8, "Minute": ROW},
+        {"Year": 2024, "Month": 3, "Day": 13, "Hour": 8, "Minute": ROW},
+        {"Date": 45364, "Time": STAMPS.strftime("%H:%M")},
+        {"time": STAMPS.strftime("%a %b %d %H:%M:%S %Y")},
+        {"time": STAMPS.strftime("%H:%M:%S %d/%m/%Y")},
+        {"time": STAMPS.strftime("%d-%b-%y %I:%M %p SGT")},
+        {"time": (TABLE["time"] + pd.Timedelta("330min")).dt.strftime("%d %b %Y %H:%M GMT+5:30")},
+    ],
+    ids=lambda columns: "+".join(columns),
+)
+def test_no_date_or_epoch_is_dropped(columns):
+    table = SENSORS.assign(**columns)
+    reading = read(table)
+    assert_array_equal(reading.seconds, EPOCH)
+    assert_array_equal(reading.runs.values, sensors_of(TABLE))
+    assert_array_equal(read_with(reading.schema, table).seconds, EPOCH)
+    rows = replay(reading.schema, table)
+    assert len(rows) == 60 and sum(row.starts_run for row in rows) == 1
+
+
+def test_midnight_as_24_00_and_years_of_two_digits():
+    for times in (["31/12/98 23:00", "31/12/98 24:00"], ["31-Dec-98 23:00", "1998-12-31 24:00:00"]):
+        shown = read_table(SENSORS[:2].assign(time=times))["time"]
+        assert shown.tolist() == [pd.Timestamp("1998-12-31 23:00"), pd.Timestamp("1999-01-01")]
+    with pytest.raises(InputError, match="year seems to come first"):
+        read(stamped("%y/%m/%d %H:%M", plant(step="1h")))
+
+
+@pytest.mark.parametrize("step", ["1h", "30min", "10min"])
+@pytest.mark.parametrize("layout", [pd.DataFrame, as_long])
+@pytest.mark.parametrize("order", ["oldest first", "newest first", "sorted", "live"])
+def test_the_two_passes_of_the_autumn_hour_stay_apart(step, layout, order):
+    stamps = pd.date_range("2024-10-26 22:00", periods=60, freq=step, tz="Europe/Berlin")
+    table = layout(TABLE.assign(time=stamps))
+    table["time"] = table["time"].dt.tz_localize(None)
+    orders = {"newest first": table[::-1], "sorted": table.sort_values("time", kind="stable")}
+    reading = read(orders.get(order, table), timezone="Europe/Berlin")
+    assert reading.seconds.tolist() == [stamp.timestamp() for stamp in stamps]
+    values = (
+        [r.values for r in replay(reading.schema, table)]
+        if order == "live"
+        else reading.runs.values
+    )
+    assert_array_equal(values, sensors_of(TABLE))
+
+
+@pytest.mark.parametrize("apart", [0, 40])
+def test_rows_an_instant_apart_are_one_scan(apart):
+    later = TABLE["time"] + pd.to_timedelta(apart, "us")
+    parts = [TABLE[["time", "flow"]], TABLE[["pressure", "pump"]].assign(time=later)]
+    table = pd.concat(parts).sort_values("time", kind="stable")
+    reading = read(table)
+    assert reading.runs.period == 60
+    assert_array_equal(reading.runs.values, sensors_of(TABLE))
+    assert_array_equal([row.values for row in replay(reading.schema, table)], sensors_of(TABLE))
+
+
+@pytest.mark.parametrize(("name", "step"), [("time", 0.5), ("time", 28800), ("Date", 86400)])
+def test_spreadsheet_days_at_any_step(name, step):
+    reading = read(SENSORS.assign(**{name: 45364 + ROW * step / 86400}))
+    assert_array_equal(reading.seconds, 1_710_288_000 + ROW * step)
+
+
+def test_numbers_that_may_be_days_or_seconds_need_their_unit():
+    table = SENSORS.assign(time=45364 + ROW)
+    with pytest.raises(InputError, match="time_unit="):
+        read(table)
+    assert [read(table, time_unit=unit).runs.period for unit in "sd"] == [1, 86400]

@@ -5,7 +5,7 @@ from numpy.testing import assert_array_equal
 
 from tefd_tf import InputError
 from tefd_tf.reading import read_with
-from tests.plant_tables import as_long, column, noted, plant, read, sensors_of
+from tests.plant_tables import as_long, column, noted, plant, read, replay, sensors_of
 
 TABLE = plant()
 ROW = np.arange(60)
@@ -64,7 +64,7 @@ def test_counters_clocks_ids_and_labels_are_not_sensors(values):
 def test_a_second_label_column_is_not_a_sensor():
     table = TABLE.assign(fault_code=ROW >= 30)
     assert read(table, label="label").runs.sensors == ("flow", "pressure", "pump")
-    with pytest.raises(InputError, match="--label"):
+    with pytest.raises(InputError, match="label="):
         read(table)
 
 
@@ -120,15 +120,8 @@ def test_a_reading_of_bad_quality_is_missing(good, bad):
     assert np.argwhere(np.isnan(read(long).runs.values)).tolist() == [[3, 0]]
 
 
-def test_quality_codes_that_differ_by_system_need_the_option():
-    long = as_long(TABLE).assign(quality=0)
-    with pytest.raises(InputError, match="--good"):
-        read(long)
-    assert_array_equal(read(long, good="0").runs.values, sensors_of(TABLE))
-
-
 def test_a_grid_past_the_limit_is_refused():
-    with pytest.raises(InputError, match="--period"):
+    with pytest.raises(InputError, match="period="):
         read(as_long(TABLE), period=1e-6)
 
 
@@ -139,3 +132,33 @@ def test_a_few_absent_tags_are_named_and_most_are_refused():
     assert noted(reading, "'pressure'")
     with pytest.raises(InputError, match=r"Missing: 'flow', 'pump'\. Unexpected: 'FI101'"):
         read_with(schema, TABLE.drop(columns="pump").rename(columns={"flow": "FI101"}))
+
+
+def test_cells_may_carry_their_unit():
+    power = [f"{x / 1000} MW" if x > 40 else f"{x}kW" for x in ROW % 50]
+    table = TABLE.assign(flow=TABLE["flow"].map("{} m³/h".format), power=power)
+    table = table.assign(lift=[f"{i % 2} mm" for i in ROW])
+    table.loc[7, "flow"], table.loc[8, "flow"] = "3 gpm", "404 Error"
+    reading = read(table)
+    assert reading.runs.units == {"flow": "m³/h", "power": "kW", "lift": "mm"}
+    assert_array_equal(column(reading, "power"), ROW % 50)
+    expected = TABLE["flow"].mask((ROW == 7) | (ROW == 8)).astype(np.float32)
+    assert_array_equal(column(reading, "flow"), expected)
+    assert_array_equal([row.values for row in replay(reading.schema, table)], reading.runs.values)
+
+
+def test_codes_that_start_with_a_digit_are_states():
+    grades = np.array(["1A", "1B", "2C"])[ROW // 4 % 3]
+    assert read(TABLE.assign(grade=grades)).runs.sensors[3:] == ("grade=1A", "grade=1B", "grade=2C")
+    tools = np.array(["3D", "Drill"])[ROW // 4 % 2]
+    assert read(TABLE.assign(tool=tools)).runs.sensors[3:] == ("tool=3D", "tool=Drill")
+
+
+def test_a_third_state_is_a_state_and_a_historians_status_is_not():
+    motor = pd.Series(np.where(ROW % 20 < 12, "Running", "Stopped")).mask(ROW == 5, "I/O Timeout")
+    assert np.flatnonzero(np.isnan(column(read(TABLE.assign(motor=motor)), "motor"))).tolist() == [
+        5
+    ]
+    reading = read(TABLE.assign(motor=motor.mask(ROW == 12, "Tripped")))
+    assert reading.runs.sensors[3:] == ("motor=Running", "motor=Stopped", "motor=Tripped")
+    assert_array_equal(column(reading, "motor=Tripped"), np.where(ROW == 5, np.nan, ROW == 12))

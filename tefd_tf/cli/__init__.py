@@ -1,6 +1,8 @@
 """The `tefd` command. Commands import heavy modules in their bodies, so `--help` is quick."""
 
 import functools
+import io
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -17,7 +19,7 @@ from tefd_tf.cli.fit import fit
 from tefd_tf.cli.inspect import inspect
 from tefd_tf.cli.monitor import monitor
 from tefd_tf.cli.tune import tune
-from tefd_tf.errors import InputError
+from tefd_tf.errors import InputError, on_command_line
 
 app = typer.Typer(
     help="Fault diagnosis for process plants. Start with `tefd demo`.",
@@ -32,7 +34,10 @@ def _register(command: Callable[..., None]) -> None:
     """Adds a command that shows progress, and exits 2 with one message on bad input."""
 
     @functools.wraps(command)
+    @on_command_line()
     def guarded(**options: Any) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack a tag's letters
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             with progress.shown():
                 command(**options)

@@ -18,7 +18,9 @@ def table_path(path: Path | None) -> Path | None:
 
 
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that `tefd fit` wrote.")]
-Data = Annotated[list[Path], typer.Argument(metavar="DATA", help="Tables, or folders of them.")]
+Data = Annotated[
+    list[Path], typer.Argument(metavar="DATA", help="Tables, folders of them, or a database's URL.")
+]
 OutTable = Annotated[
     Path,
     typer.Option(metavar="FILE", callback=table_path, help="The .csv or .parquet file to write."),

@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 def inspect(
     data: Annotated[
         list[Path],
-        typer.Argument(metavar="DATA... | MODEL", help="Tables, folders of them, or one model."),
+        typer.Argument(
+            metavar="DATA... | MODEL", help="Tables, folders, a database's URL, or a model."
+        ),
     ],
     reading: ReadOptions,
 ) -> None:
@@ -47,7 +49,7 @@ def _say_data(reading: Reading) -> None:
         seconds = reading.seconds
         first, last = reading.clock.show(seconds[[seconds.argmin(), seconds.argmax()]])
         say(f"Time: {first} to {last}")
-    _say_period(reading.schema)
+    _say_layout(reading.schema)
     if reading.schema.max_gap:
         say(f"Gaps: {reading.gaps:,}")
     say(f"Tags: {len(reports)}, of which {used} are read and {len(reports) - used} left out\n")
@@ -58,7 +60,14 @@ def _say_data(reading: Reading) -> None:
         say("\n" + "\n".join(reading.notes))
 
 
-def _say_period(schema: Schema) -> None:
+def _say_layout(schema: Schema) -> None:
+    """What a model remembers of how its data is written."""
+    for name, value in schema.options.given().items():
+        say(f"{flag(name)}: {', '.join(value) if isinstance(value, tuple) else value}")
+    if schema.decimal:
+        say(f"Decimal mark: {schema.decimal}")
+    if schema.zero_is_good:
+        say(f"A flag of 0 means good in: {', '.join(schema.zero_is_good)}")
     if schema.period is None:
         say("Period: unknown")
         return
@@ -81,6 +90,7 @@ def _hold(tag: Tag | None, schema: Schema) -> str:
 
 def _tag_row(report: TagReport, schema: Schema) -> dict[str, str]:
     from tefd_tf.reading.columns.names import listing
+    from tefd_tf.reading.columns.values import split_unit
 
     tag, tally = report.tag, report.tally
     row = {"tag": report.name, "read as": _kind(tag)}
@@ -99,8 +109,10 @@ def _tag_row(report: TagReport, schema: Schema) -> dict[str, str]:
     remarks = ["constant"] if tally.low == tally.high else []
     if remarks and not tally.texts:
         row["read as"] = "number"  # a constant 0 need not be a switch
-    if tally.texts:
-        remarks.append(listing([text for text, _ in tally.texts.most_common()], 4))
+    remarks += [f"in {tag.unit}"] if tag.unit else []
+    texts = [text for text, _ in tally.texts.most_common()]
+    if texts := [text for text in texts if tag.states or not split_unit(text)[1]]:
+        remarks.append(listing(texts, 4))
     return row | {"remark": "; ".join(remarks)}
 
 
@@ -132,9 +144,7 @@ def _say_model(folder: Path) -> None:
         raise storage.damaged(folder, repr(error)) from error
     say(f"Network: {network}, reading the last {history} rows")
     say(f"Classes, normal first: {', '.join(classes)}")
-    _say_period(schema)
-    for name, value in schema.options.given().items():
-        say(f"{flag(name)}: {', '.join(value) if isinstance(value, tuple) else value}")
+    _say_layout(schema)
     say(f"Sensors: {len(schema.sensors)}, in the order that exports take them\n")
     say_table(
         [
@@ -142,7 +152,7 @@ def _say_model(folder: Path) -> None:
                 "sensor": sensor,
                 "read as": _kind(tag),
                 "hold": _hold(tag, schema),
-                "unit": units.get(sensor, ""),
+                "unit": units.get(sensor, tag.unit),
                 "description": descriptions.get(sensor, ""),
             }
             for tag in schema.tags

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import io
 import json
 import sys
@@ -14,7 +13,7 @@ import typer
 
 from tefd_tf.cli.arguments import Model, OffDelay, OnDelay, RenameDelay, Top
 from tefd_tf.cli.console import note, note_all, say
-from tefd_tf.cli.reading import diagnosis_options
+from tefd_tf.cli.reading import live_options
 from tefd_tf.cli.waiting import checking
 from tefd_tf.data.options import ReadOptions
 from tefd_tf.delays import Delays
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
     from tefd_tf.alarms.monitor import Monitor
 
 
-@diagnosis_options
+@live_options
 def monitor(
     model: Model,
     reading: ReadOptions,
@@ -68,26 +67,16 @@ def _say_changes(changes: list[AlarmChange]) -> None:
 def _follow(live: Monitor, lines: Iterator[str]) -> Iterator[list[AlarmChange]]:
     """Feeds the monitor each line as it comes. A malformed one is reported and skipped."""
     from tefd_tf.reading import WrongPeriod
-    from tefd_tf.reading.formats.dialect import sniff, split
+    from tefd_tf.reading.lines import rows_of
 
-    numbered = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
-    first = next(numbered, None)
-    if first is None:
-        raise InputError("Expected a header line on stdin, received nothing.")
-    dialect = sniff([first[1]], live.model.sensors)
-    header = dialect.header
-    live.reader.check_columns(header)
-    for number, line in numbered:
+    def skip(number: int, error: Exception) -> None:
+        note(f"Skipped line {number}. {error}")
+
+    for number, row in rows_of(lines, live.reader, skip):
         try:
-            # A line at a time, so that one unclosed quote cannot swallow the lines after it.
-            cells = next(split([line], dialect.separator))
-            if len(cells) != len(header):
-                raise InputError(f"Expected {len(header)} cells, received {len(cells)}.")
-            if cells == header:
-                raise InputError("It repeats the header.")
-            yield live.update(dict(zip(header, cells, strict=True)))
+            yield live.update(row)
         except WrongPeriod:
             raise
-        except (InputError, csv.Error) as error:
-            note(f"Skipped line {number}. {error}")
+        except InputError as error:
+            skip(number, error)
     yield live.flush()

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
+from tefd_tf.data.locations import located
 from tefd_tf.data.options import SECONDS_PER, ReadOptions, flag
 
 Command = Callable[..., None]
@@ -17,22 +18,24 @@ _Table = dict[str, tuple[Any, str | None, str]]
 _LABELS: _Table = {
     "label": (str, "COL", "The column of classes."),
     "events": (Path, "FILE", "An event log: start, end, fault, and optionally run."),
+    "event_columns": (list[str], "START,END,FAULT", "The event log's columns, if not obvious."),
     "normal": (str, "LABEL", "The label of normal operation, if it is not obvious."),
     "exclude": (list[str], "LABEL", "A label, such as a shutdown, whose rows are not to count."),
     "relabel": (list[str], "OLD=NEW", "Rename a class, or merge it with another."),
     "recovery": (float, "SECONDS", "Do not take rows this soon after a fault as normal."),
 }
+_SOURCE: _Table = {"query": (str, "SQL", "What to read, where DATA is a database's URL.")}
 _ROWS: _Table = {
     "run": (list[str], "COL", "A column that names the run. Repeat it if several do."),
     "unit": (str, "COL", "The column that names one of several like units."),
     "stopped": (str, "CONDITION", "When the plant is off, such as 'Current < 0.1'."),
-    "time": (str, "COL", "The column of timestamps or seconds."),
+    "time": (list[str], "COL", "The column of timestamps or seconds. Repeat it if several add up."),
     "ignore": (list[str], "COL", "A column or tag to leave out."),
     "join": (bool, None, "The files are parts of one history, not a run each."),
-    "tag": (str, "COL", "Long layout: the column of tag names."),
-    "value": (str, "COL", "Long layout: the column of readings."),
-    "quality": (str, "COL", "Long layout: the column that says whether a reading is good."),
-    "good": (list[str], "VALUE", "A quality that means good, besides Good, OK and 192."),
+    "tag": (list[str], "COL", "Long layout: a column that names the tag, or `file`."),
+    "value": (list[str], "COL", "Long layout: the column of readings."),
+    "quality": (list[str], "COL", "A column that says whether readings are good."),
+    "good": (list[str], "VALUE", "A quality that means good, besides Good, OK and OPC's codes."),
     "period": (float, "SECONDS", "The time between rows. Timed data is resampled to it."),
     "max_gap": (float, "SECONDS", "A longer time without a row ends the run."),
     "time_unit": (str, "|".join(SECONDS_PER), "The unit of a numeric time column."),
@@ -57,6 +60,13 @@ def _parameter(name: str, kind: Any, placeholder: str | None, text: str) -> insp
     )
 
 
+def _as_typed(parameter: inspect.Parameter) -> inspect.Parameter:
+    """Has typer leave DATA as text, since a path would not keep a URL's slashes."""
+    if parameter.name != "data":
+        return parameter
+    return parameter.replace(annotation=Annotated[list[str], *parameter.annotation.__metadata__])
+
+
 def _with(table: _Table) -> Callable[[Command], Command]:
     """A decorator that shows a command's `reading: ReadOptions` to typer as these options."""
 
@@ -64,10 +74,12 @@ def _with(table: _Table) -> Callable[[Command], Command]:
         @functools.wraps(command)
         def wrapper(**arguments: Any) -> None:
             reading = ReadOptions(**{name: arguments.pop(name) for name in table})
+            if "data" in arguments:
+                arguments["data"] = list(map(located, arguments["data"]))
             command(**arguments, reading=reading)
 
-        signature = inspect.signature(command)
-        parameters = [p for p in signature.parameters.values() if p.name != "reading"]
+        signature = inspect.signature(command, eval_str=True)
+        parameters = [_as_typed(p) for p in signature.parameters.values() if p.name != "reading"]
         parameters += [_parameter(name, *entry) for name, entry in table.items()]
         wrapper.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
         wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
@@ -76,6 +88,7 @@ def _with(table: _Table) -> Callable[[Command], Command]:
     return decorate
 
 
-training_options = _with(_LABELS | _ROWS | _LEARNING)
-evaluation_options = _with(_LABELS | _ROWS)
-diagnosis_options = _with(_ROWS)
+training_options = _with(_SOURCE | _LABELS | _ROWS | _LEARNING)
+evaluation_options = _with(_SOURCE | _LABELS | _ROWS)
+diagnosis_options = _with(_SOURCE | _ROWS)
+live_options = _with(_ROWS)

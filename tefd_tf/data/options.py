@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,8 +16,20 @@ if TYPE_CHECKING:
     import pandas as pd
 
 SECONDS_PER = {"ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "d": 86400.0}
-_LISTS = ("run", "ignore", "keep", "exclude", "relabel", "good")
-_NAMES = ("label", "time", "group", "normal", "tag", "value", "quality", "unit", "stopped")
+_LISTS = (
+    "run",
+    "time",
+    "tag",
+    "value",
+    "quality",
+    "event_columns",
+    "ignore",
+    "keep",
+    "exclude",
+    "relabel",
+    "good",
+)
+_NAMES = ("label", "group", "normal", "unit", "stopped", "query")
 
 
 @dataclass(frozen=True)
@@ -28,7 +40,7 @@ class ReadOptions:
         label: the column of classes.
         events: an event log (start, end, fault, optionally run), instead of `label`.
         run: the columns that together name a run.
-        time: the column of timestamps or seconds.
+        time: the column of timestamps or seconds, or a date and the columns that add to it.
         group: a column, such as a well or a day, whose rows validation keeps together.
         normal: the label of normal operation.
         ignore: columns or tags to leave out.
@@ -36,10 +48,10 @@ class ReadOptions:
         exclude: labels, such as a shutdown, whose rows are neither learned from nor scored.
         relabel: `OLD=NEW` pairs, or a mapping, that rename or merge classes.
         recovery: seconds after each fault during which rows are not taken as normal.
-        tag: in the long layout, the column of tag names.
-        value: in the long layout, the column of readings.
-        quality: in the long layout, the column that says whether a reading is good.
-        good: the values of `quality` that mean good, besides Good, OK and 192.
+        tag: in the long layout, the columns that together name a tag; `file` is the file's name.
+        value: in the long layout, the column of readings, or several of which each row fills one.
+        quality: the columns that say whether readings are good.
+        good: the values of `quality` that mean good, besides Good, OK and OPC's codes.
         period: seconds between rows. Data with a time column is resampled to it.
         max_gap: seconds without a row that end a run.
         hold: seconds for which the reading of a slow or on-change tag stands.
@@ -51,23 +63,25 @@ class ReadOptions:
         join: the files are parts of one history, not a run each.
         unit: the column that names one of several like units, whose rows may be interleaved.
         stopped: a condition on tags under which the plant is off, such as `Current < 0.1`.
+        query: the SQL that selects the data, where the source is a database's URL.
+        event_columns: the event log's columns of start, end and fault, if they are not obvious.
     """
 
     label: str | None = None
     events: str | Path | pd.DataFrame | None = None
-    run: tuple[str, ...] = ()
-    time: str | None = None
+    run: Sequence[str] = ()
+    time: Sequence[str] = ()
     group: str | None = None
     normal: str | None = None
-    ignore: tuple[str, ...] = ()
-    keep: tuple[str, ...] = ()
-    exclude: tuple[str, ...] = ()
+    ignore: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    exclude: Sequence[str] = ()
     relabel: tuple[str, ...] = ()
     recovery: float | None = None
-    tag: str | None = None
-    value: str | None = None
-    quality: str | None = None
-    good: tuple[str, ...] = ()
+    tag: Sequence[str] = ()
+    value: Sequence[str] = ()
+    quality: Sequence[str] = ()
+    good: Sequence[str] = ()
     period: float | None = None
     max_gap: float | None = None
     hold: float | None = None
@@ -79,6 +93,8 @@ class ReadOptions:
     join: bool | None = None
     unit: str | None = None
     stopped: str | None = None
+    query: str | None = None
+    event_columns: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         for name in _LISTS:
@@ -89,7 +105,7 @@ class ReadOptions:
         if self.label is not None and self.events is not None:
             raise InputError("Give --label or --events, not both.")
         if wrong := [pair for pair in self.relabel if "=" not in pair]:
-            raise InputError(f"Expected --relabel OLD=NEW, received {wrong[0]!r}.")
+            raise InputError(f"Expected OLD=NEW for --relabel, received {wrong[0]!r}.")
         self._check_durations()
         self._check_formats()
 
@@ -105,7 +121,7 @@ class ReadOptions:
                 f"Expected a --time-unit in {list(SECONDS_PER)}, received {self.time_unit!r}."
             )
         if self.decimal not in (None, ".", ","):
-            raise InputError(f"Expected --decimal . or --decimal , but received {self.decimal!r}.")
+            raise InputError(f"Expected '.' or ',' for --decimal, received {self.decimal!r}.")
         for name, look_up in {"timezone": ZoneInfo, "encoding": codecs.lookup}.items():
             try:
                 if getattr(self, name) is not None:

@@ -23,12 +23,14 @@ class Tag:
         switch: it reads 0 or 1, which may be written as words such as Off and On.
         states: the texts that it takes, if it is not a number. Each becomes a sensor of 0 or 1.
         hold: for how many rows its last reading stands where none is logged.
+        unit: the one that its cells carry, as in `20 kW`.
     """
 
     name: str
     switch: bool = False
     states: tuple[str, ...] = ()
     hold: int = 0
+    unit: str = ""
 
     @property
     def sensors(self) -> tuple[str, ...]:
@@ -50,6 +52,8 @@ class Schema:
         dated: the times were dates, not elapsed time.
         stamps: `exact` if a step of several periods means that rows were lost; `uneven` if it
             need not; `coarse` if rows also share stamps, so that two alike are not one doubled.
+        decimal: the decimal mark of the training data, for later data that does not show its own.
+        zero_is_good: the kinds of quality column, such as `status`, whose codes are OPC UA's.
     """
 
     tags: tuple[Tag, ...]
@@ -61,6 +65,8 @@ class Schema:
     logged_every: float | None = None
     dated: bool = False
     stamps: Stamps = "coarse"
+    decimal: str | None = None
+    zero_is_good: tuple[str, ...] = ()
 
     @property
     def sensors(self) -> tuple[str, ...]:
@@ -88,5 +94,6 @@ class Schema:
             "tags": tuple(Tag(**tag | {"states": tuple(tag["states"])}) for tag in saved["tags"]),
             "options": ReadOptions(**saved["options"]),
             "classes": tuple(saved["classes"]),
+            "zero_is_good": tuple(saved.get("zero_is_good", ())),
         }
         return cls(**saved | rebuilt)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from tefd_tf.data.options import ReadOptions
 from tefd_tf.data.schema import Schema
+from tefd_tf.errors import ReadingWarning
 from tefd_tf.reading.applying import WrongPeriod, read_runs, read_with, stream_with
 from tefd_tf.reading.formats.sources import Source
 from tefd_tf.reading.learning import read_training
@@ -18,6 +19,7 @@ __all__ = [
     "LiveRow",
     "ReadOptions",
     "Reading",
+    "ReadingWarning",
     "Schema",
     "Source",
     "WrongPeriod",
@@ -36,7 +38,7 @@ def read_table(source: Source, **options: Any) -> pd.DataFrame:
     as far as there are any. `attrs["notes"]` lists what was left out or assumed.
 
     Args:
-        source: a file, a folder, a list of them, or a DataFrame.
+        source: a file, a folder, a list of them, a database's URL, or a DataFrame.
         options: the fields of `ReadOptions`.
     """
     reading = read_training(source, ReadOptions(**options))
@@ -55,5 +57,4 @@ def read_table(source: Source, **options: Any) -> pd.DataFrame:
     logged = np.bincount(reading.order, minlength=len(table)) > 0
     if not logged.all():
         table = table[logged].reset_index(drop=True)
-    table.attrs["notes"] = reading.notes
-    return table
+    return reading.noted(table)

@@ -10,13 +10,13 @@ import numpy as np
 from tefd_tf.data.options import ReadOptions
 from tefd_tf.data.runs import Runs
 from tefd_tf.data.schema import Schema, Tag
-from tefd_tf.errors import InputError
-from tefd_tf.reading.columns.cells import Cells, read_long, read_wide, row_hashes, wide_blocks
+from tefd_tf.errors import Guess, InputError
+from tefd_tf.reading.columns.cells import Cells, row_hashes
 from tefd_tf.reading.columns.holds import Holder
 from tefd_tf.reading.columns.names import fold, listing, match
-from tefd_tf.reading.columns.roles import why_not_a_sensor
 from tefd_tf.reading.columns.stopped import StopCondition
 from tefd_tf.reading.columns.values import Tally
+from tefd_tf.reading.columns.vocabulary import why_not_a_sensor
 from tefd_tf.reading.formats.sources import Source
 from tefd_tf.reading.history import History, with_numbered_runs
 from tefd_tf.reading.result import Reading
@@ -67,11 +67,11 @@ def stream_with(schema: Schema, source: Source, **overrides: Any) -> Iterator[Re
 
     @cache
     def hashes() -> np.ndarray:
-        again = wide_blocks(history.tables, history.roles, tags, spelling, [Tally() for _ in tags])
+        again = history.cells.blocks(tags, spelling, [Tally() for _ in tags])
         return np.concatenate([row_hashes(block) for block in again])
 
-    _arrange(schema, history, read_wide(history.tables, history.roles, [], {}), False, hashes)
-    blocks = wide_blocks(history.tables, history.roles, tags, spelling, tallies)
+    _arrange(schema, history, history.cells.wide([], {}), False, hashes)
+    blocks = history.cells.blocks(tags, spelling, tallies)
     holder, line = Holder(schema.tags), history.line
     places = line.places(len(history.context))
     pending: list[np.ndarray] = []
@@ -146,21 +146,21 @@ def _open(
         raise InputError(
             f"There is no label column{wanted} in {history.tables.name}. Pass --label or --events."
         )
-    if history.roles.tag and schema.period is None:
+    if history.roles.long and schema.period is None:
         raise InputError("The model was trained without a period, so it cannot read long data.")
     return schema, history
 
 
 def _uses_grid(schema: Schema, history: History) -> bool:
-    return bool(history.roles.tag or (schema.grid and history.roles.time))
+    return bool(history.roles.long or (schema.grid and history.roles.time))
 
 
 def _read_whole(schema: Schema, history: History, labels: bool) -> Reading:
-    if history.roles.tag:
+    if history.roles.long:
         cells = _read_long(schema, history)
     else:
         spelling = _spelling(schema, history)
-        cells = read_wide(history.tables, history.roles, list(schema.tags), spelling)
+        cells = history.cells.wide(list(schema.tags), spelling)
     grid = _uses_grid(schema, history)
     _arrange(schema, history, cells, grid, cells.hashes)
     history.notes += _missing_notes(schema, cells.tallies)
@@ -179,7 +179,7 @@ def _read_long(schema: Schema, history: History) -> Cells:
         seen[name] = None
         return known.get(fold(name))
 
-    cells = read_long(history.tables, history.roles, tag_for, history.options.good)
+    cells = history.cells.long(tag_for)
     if not cells.tags:  # absent tags are ordinary when logging is on change
         check_present(schema, {}, list(seen), history.tables.name)
     _note_unused(history, [name for name in seen if fold(name) not in known])
@@ -200,7 +200,7 @@ def _spelling(schema: Schema, history: History) -> dict[str, str]:
         check_present(schema, present, [c for c in own if c not in history.roles.keys], part.name)
     for name in match(history.options.ignore, spelling).values():
         del spelling[name]
-    used = {*spelling.values(), *history.roles.context}
+    used = {*spelling.values(), *history.roles.used}
     _note_unused(history, [column for column in tables.columns if column not in used])
     return spelling
 
@@ -208,7 +208,7 @@ def _spelling(schema: Schema, history: History) -> dict[str, str]:
 def _note_unused(history: History, names: list[str]) -> None:
     expected = match([*history.options.ignore, history.options.label or ""], names).values()
     if unused := [name for name in names if name not in expected and not why_not_a_sensor(name)]:
-        history.notes.append(f"The model does not use {listing(unused)}.")
+        history.notes.append(Guess(f"The model does not use {listing(unused)}."))
 
 
 def check_present(
@@ -246,10 +246,10 @@ def _arrange(
 
 
 def _missing_notes(schema: Schema, tallies: list[Tally]) -> list[str]:
-    notes = []
+    notes: list[str] = []
     pairs = list(zip(schema.tags, tallies, strict=True))
     if dead := [tag.name for tag, tally in pairs if not tally.good]:
-        notes.append(f"These tags are missing throughout: {listing(dead, 50)}.")
+        notes.append(Guess(f"These tags are missing throughout: {listing(dead, 50)}."))
     most = max(tally.good + tally.bad for tally in tallies)
     partly = [
         tag.name

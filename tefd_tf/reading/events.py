@@ -1,25 +1,37 @@
 """Labels rows from an event log. Time outside every event is normal."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from tefd_tf.data.options import ReadOptions
-from tefd_tf.errors import InputError
-from tefd_tf.reading.columns.names import factorize, fold, is_blank, listing, match
+from tefd_tf.errors import Guess, InputError
+from tefd_tf.reading.columns.clocks import kind_of
+from tefd_tf.reading.columns.names import (
+    bare,
+    factorize,
+    fold,
+    is_blank,
+    listing,
+    match,
+    without_ending,
+)
 from tefd_tf.reading.formats.sources import Tables
-from tefd_tf.reading.time.times import DAY, Clock, read_times, with_date
+from tefd_tf.reading.time.stamps import DAY
+from tefd_tf.reading.time.times import Clock, joined, read_times
 
 _WHEN = r"(time|date|datetime|timestamp|at|s|sample|row)?"
 # In order of preference.
 _COLUMNS = {
-    "start": [rf"(start|begin|from|onset)(ed)?{_WHEN}", r"(event|fault|time|t)(start|begin)"],
-    "end": [rf"(end|stop|to|until|finish)(ed)?{_WHEN}", r"(event|fault|time|t)(end|stop)"],
+    "start": [rf"(start|begin|from|onset)(ed)?{_WHEN}", r".*(start|begin|onset|raised).*|.*timeon"],
+    "end": [rf"(end|stop|to|until|finish)(ed)?{_WHEN}", r".*(end|stop|cleared).*|.*timeoff"],
     "fault": [
         r"(fault|label|class|failure)(name|type|code|number|id)?",
         r"(event)?(type|name)?|cause",
+        r".*(fault|failure|message|description|alarm|reason|cause).*",
     ],
 }
 _MARGIN = 1e-4  # seconds; for rounding in the stamps
@@ -38,10 +50,15 @@ def label_from_events(
 
     `runs` has the run columns' values for each run that `bounds` delimits.
     """
-    log, decimal = _read_log(options, notes)
-    begin, finish, fault = (_column(log, role) for role in _COLUMNS)
-    starts, ends = _spans(begin, finish, options, clock, decimal)
-    faults, names = factorize(fault)
+    assert options.events is not None
+    tables = Tables(options.events, replace(options, query=None), [*_COLUMNS, "run"])
+    log = tables.whole(tables.columns)
+    begin, finish, fault = _columns(tables, options.event_columns)
+    notes += tables.notes
+    if not options.event_columns and list(map(fold, begin + finish + fault)) != list(_COLUMNS):
+        notes.append(Guess(f"Took {listing(begin + finish + fault)} for --event-columns."))
+    starts, ends = _spans(log[begin], log[finish], options, clock, tables.decimal)
+    faults, names = factorize(log[fault[0]])
     owners = _owners(log, runs)
 
     codes = np.full(len(seconds), _OUTSIDE, np.int32)
@@ -64,7 +81,7 @@ def label_from_events(
         span_text = " to ".join(map(str, clock.show(np.array([first.min(), last.max()]))))
         raise InputError(
             f"No event covers a row. The data goes from {span_text}, and the first event starts "
-            f"at {begin.iloc[0]}. Check the times, their zone and the run names."
+            f"at {log[begin[0]].iloc[0]}. Check the times, their zone and the run names."
         )
     if unused:
         notes.append(f"Events that cover no row of this data: {unused} of {len(log)}.")
@@ -73,40 +90,48 @@ def label_from_events(
     return codes, [options.normal or "normal", "", *names]
 
 
-def _read_log(options: ReadOptions, notes: list[str]) -> tuple[pd.DataFrame, str]:
-    assert options.events is not None
-    tables = Tables(options.events, options, [*_COLUMNS, "run"])
-    chunks = [chunk for _, chunk in tables.chunks(tables.columns, tables.columns)]
-    if not chunks:
-        raise InputError(f"The event log {tables.name} holds no events.")
-    notes += tables.notes
-    return pd.concat(chunks, ignore_index=True), tables.parts[0].decimal
-
-
-def _column(log: pd.DataFrame, role: str) -> pd.Series:
-    names = [c for pattern in _COLUMNS[role] for c in log if re.fullmatch(pattern, fold(c))]
-    if not names:
-        raise InputError(
-            "Expected the columns start, end and fault in the event log, but none of "
-            f"{listing(list(log.columns))} is {role!r}."
-        )
-    halves = list(match([f"{role} date", f"{role} time"], names).values())
-    if len(halves) == 2:
-        return with_date(log[halves[0]], log[halves[1]])
-    return log[match([role], names).get(role, names[0])]
+def _columns(tables: Tables, given: Sequence[str]) -> list[list[str]]:
+    """The columns of the start, the end and the fault: as given, by name, or by what they hold."""
+    if names := ",".join(given).split(",") if given else []:
+        found = match(names, tables.columns)
+        if len(names) == len(found) == len(_COLUMNS):
+            return [[found[name]] for name in names]
+    kinds = {name: kind_of(cells) for name, cells in tables.first_cells.items()}
+    texts = [c for c in kinds if kinds[c] == "text" and tables.first_cells[c]]
+    stamps = [name for name, kind in kinds.items() if kind in ("stamp", "date", "epoch")]
+    by_content = {"start": stamps[:1], "end": stamps[1:], "fault": texts}
+    columns = []
+    for role, patterns in _COLUMNS.items():
+        fitting = [c for c in kinds if c not in (stamps if role == "fault" else texts)]
+        named = [c for pattern in patterns for c in fitting if re.fullmatch(pattern, bare(c))]
+        named += [c for c in tables.columns if fold(c) == role]
+        halves = list(match([f"{role} date", f"{role} time"], named).values())
+        chosen = halves if len(halves) == 2 else [*match([role], named).values(), *named][:1]
+        if given or not (chosen or len(by_content[role]) == 1):
+            raise InputError(
+                "Expected the columns start, end and fault in the event log, or three that "
+                f"--event-columns names. It has {listing(tables.columns)}."
+            )
+        columns.append(chosen or by_content[role])
+    return columns
 
 
 def _spans(
-    start: pd.Series, end: pd.Series, options: ReadOptions, clock: Clock, decimal: str
+    begin: pd.DataFrame,
+    finish: pd.DataFrame,
+    options: ReadOptions,
+    clock: Clock,
+    decimal: str | None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """In the data's seconds. A blank end lasts to the end of the data."""
+    start, end = (joined(*(parts[name] for name in parts)) for parts in (begin, finish))
     cells = pd.concat([start, end], ignore_index=True).rename("time")
-    if clock.day_first is not None:
-        options = replace(options, day_first=clock.day_first)
-    seconds, own = read_times(cells, replace(options, time_unit=None), decimal, clock.dated)
+    like = Clock(dated=clock.dated, day_first=clock.day_first)
+    seconds, late, own = read_times([cells], replace(options, time_unit=None), decimal, like)
     if own.scale and not own.dated and not clock.dated:
         seconds = seconds * (clock.scale or 1)  # numbers are in the unit of the time column
     starts, ends = np.split(seconds, 2)
+    ends = np.where(ends < starts, late[len(starts) :], ends)  # in the hour that autumn repeats
     ends = np.where([is_blank(cell) for cell in end], np.inf, ends)
     if len(wrong := np.flatnonzero(~(starts <= ends))):
         raise InputError(
@@ -145,8 +170,7 @@ def _owners(log: pd.DataFrame, runs: pd.DataFrame) -> list[np.ndarray]:
 
     def keys(frame: pd.DataFrame) -> list[tuple[str, ...]]:
         # A log may name a file without its ending.
-        bare = re.compile(r"\.(csv|tsv|txt|dat|parquet|xlsx)(\.gz)?$")
-        return [tuple(bare.sub("", fold(cell)) for cell in row) for row in frame.to_numpy(object)]
+        return [tuple(without_ending(fold(cell)) for cell in row) for row in frame.to_numpy(object)]
 
     named: dict[tuple[str, ...], list[int]] = {}
     for run, key in enumerate(keys(runs[list(shared)])):

@@ -12,20 +12,38 @@ import pyarrow as pa
 from tefd_tf.data.options import ReadOptions
 from tefd_tf.data.runs import UNLABELLED, Runs
 from tefd_tf.data.schema import Schema
-from tefd_tf.errors import InputError
-from tefd_tf.reading.columns.cells import Cells
-from tefd_tf.reading.columns.names import factorize, fold, listing, run_name, tidy
-from tefd_tf.reading.columns.roles import UNNAMED, Roles, find_roles
+from tefd_tf.errors import Guess, InputError
+from tefd_tf.limits import MAX_SENSORS
+from tefd_tf.reading.columns.cells import CellReader, Cells
+from tefd_tf.reading.columns.layout import Glimpse, Roles
+from tefd_tf.reading.columns.names import (
+    FILE_COLUMN,
+    factorize,
+    fold,
+    listing,
+    run_name,
+    side_by_side,
+    tidy,
+)
+from tefd_tf.reading.columns.quality import Flags
+from tefd_tf.reading.columns.roles import expected_names, find_roles
 from tefd_tf.reading.columns.stopped import StopCondition
+from tefd_tf.reading.columns.vocabulary import obvious
 from tefd_tf.reading.events import label_from_events
 from tefd_tf.reading.formats.sources import Source, Tables
 from tefd_tf.reading.labels import Labels, to_classes, without_recovery
 from tefd_tf.reading.result import Reading
 from tefd_tf.reading.time.grid import on_grid
 from tefd_tf.reading.time.timeline import Timeline, in_file_order, in_time_order, is_gap
-from tefd_tf.reading.time.times import Clock, past_midnight, read_times, typed, with_date
+from tefd_tf.reading.time.times import (
+    Clock,
+    clock_of_model,
+    past_midnight,
+    read_times,
+    through_autumn,
+    typed,
+)
 
-FILE_COLUMN = "file"
 _WHOLE = r"(0|[1-9][0-9]{0,14})(\.0+)?"
 Rows = TypeVar("Rows", np.ndarray, pd.DataFrame)
 
@@ -41,48 +59,32 @@ class History:
         self.schema = schema
         remembered = schema.options if schema else ReadOptions()
         self.options = options = remembered.overridden_by(given)
-        tags = [tag.name for tag in schema.tags] if schema else []
-        # The label is not among these, since it must have no say in a diagnosis.
-        names = [*tags, *options.run, *filter(None, [options.time, options.tag, options.value])]
-        self.tables = Tables(source, options, names)
-        cells = {
-            column: part.first_cells[own]
-            for part, spelling in zip(self.tables.parts, self.tables.spellings, strict=True)
-            for column, own in spelling.items()
-        }
-        self.roles: Roles = find_roles(cells, given, remembered, tags, labels)
-        self.notes: list[str] = []
+        self.tables = tables = Tables(
+            source, options, expected_names(options, schema), schema.decimal if schema else None
+        )
+        glimpse = Glimpse(tables.first_cells, tables.whole, tables.spellings, tables.decimal or ".")
+        self.roles = roles = find_roles(glimpse, given, schema, labels)
+        self.flags = Flags(roles.quality, options.good, schema)
+        self.cells = CellReader(tables, roles, self.flags)
+        self.notes = _role_notes(roles, given, schema)
         self.clock = Clock()
         self.gridded = False
         self.gaps = 0
-        self._check_columns(given, remembered)
-
-    def _check_columns(self, given: ReadOptions, remembered: ReadOptions) -> None:
-        roles = self.roles
-        needed = [*roles.keys, *filter(None, [roles.tag, roles.value])]
-        for part, spelling in zip(self.tables.parts, self.tables.spellings, strict=True):
+        needed = [c for c in (*roles.keys, *roles.tag, *roles.value) if c in tables.columns]
+        for part, spelling in zip(tables.parts, tables.spellings, strict=True):
             if absent := [column for column in needed if column not in spelling]:
                 raise InputError(f"{part.name} lacks {listing(absent)}, which other files have.")
-        if roles.tag and not roles.time:
-            raise InputError("The long layout needs a time column. Name it with --time.")
-        if self.schema is None:
-            for role in ("run", "unit", "time", "label", "tag", "value", "quality"):
-                found = roles.run[bool(roles.unit) :] if role == "run" else getattr(roles, role)
-                if found and not getattr(given, role):
-                    columns = listing([found] if isinstance(found, str) else found)
-                    self.notes.append(f"Took {columns} for --{role}.")
-        elif (lacking := [*filter(None, [remembered.unit]), *remembered.run]) and not roles.run:
-            self.notes.append(f"There is no column {listing(lacking)}: each file is one run.")
 
     @property
     def timed(self) -> bool:
-        return self.roles.time is not None and not self.clock.counted
+        return bool(self.roles.time) and not self.clock.counted
 
     def arrange(self, cells: Cells, hashes: Callable[[], np.ndarray]) -> None:
         """Sorts the rows into runs. `hashes` gives one per row of readings, if it is needed."""
-        self.context = cells.context
-        self.run_columns = self.roles.run
-        if not self.run_columns and len(self.tables.parts) > 1 and not self.options.join:
+        self.context, roles = cells.context, self.roles
+        self.run_columns = roles.run
+        several = len(self.tables.parts) > 1 and FILE_COLUMN not in roles.tag
+        if several and not (roles.run or self.options.join or side_by_side(cells.tags_by_file())):
             self.run_columns = (FILE_COLUMN,)
             self.context[FILE_COLUMN] = pd.Categorical.from_codes(
                 cells.file, self.tables.file_names
@@ -93,44 +95,45 @@ class History:
             if "" in names:  # merged cells in a spreadsheet name a run on its first row only
                 named = np.arange(len(codes)) * (codes != names.index(""))
                 codes = codes[np.maximum.accumulate(named)]
+            if "" in names or self.context[column].dtype == "category":
                 self.context[column] = pd.Categorical.from_codes(codes, names)
             run = pd.factorize(run * np.int64(len(names)) + codes)[0].astype(np.int32)
-        if self.roles.time is None:
+        if not roles.time:
             self.line = in_file_order(run, cells.file * (not self.options.join))
             return
-        seconds = self._seconds(self.roles.time)
-        self.line = in_time_order(run, seconds, None if self.roles.tag else cache(hashes))
-        if self.roles.tag and self.clock.counted:
-            raise InputError(f"{self.roles.time!r} counts steps. Give their length with --period.")
+        series = run if cells.tag is None else run * np.int64(MAX_SENSORS + 1) + cells.tag
+        self.line = in_time_order(run, self._seconds(series), None if roles.long else cache(hashes))
+        if roles.long and self.clock.counted:
+            raise InputError(f"{roles.time[0]!r} counts steps. Give their length with --period.")
         rows = self.line.rows
         if restarts := int((self.line.starts[1:] & (np.diff(run[rows]) == 0)).sum()):
-            self.notes.append(
-                f"Runs that start where the time goes back over rows already seen: {restarts:,}."
-                + (" If the clocks changed, pass --timezone." if self.clock.dated else "")
-            )
-        if not self.roles.tag and ((rows[1:] < rows[:-1]) & ~self.line.starts[1:]).any():
+            note = f"Runs that start where the time goes back over rows already seen: {restarts:,}."
+            advice = " If the clocks changed, pass --timezone." if self.clock.dated else ""
+            self.notes.append(Guess(note + advice))
+        if not roles.long and ((rows[1:] < rows[:-1]) & ~self.line.starts[1:]).any():
             self.notes.append("The rows were not in time order, and were sorted.")
-        if self.roles.unit and self.clock.dated:
-            self.line = self.line.by_start(factorize(self.context[self.roles.unit])[0])
+        if roles.unit and self.clock.dated:
+            self.line = self.line.by_start(factorize(self.context[roles.unit])[0])
 
-    def _seconds(self, name: str) -> np.ndarray:
-        self.context[name] = column = typed(self.context[name])
-        if self.roles.date:
-            column = with_date(self.context[self.roles.date], column)
-        dated = bool(self.schema and self.schema.dated)
-        seconds, self.clock = read_times(column, self.options, self.tables.parts[0].decimal, dated)
+    def _seconds(self, series: np.ndarray) -> np.ndarray:
+        for name in self.roles.time:
+            self.context[name] = typed(self.context[name])
+        parts = [self.context[name] for name in self.roles.time]
+        like = clock_of_model(self.schema)
+        seconds, late, self.clock = read_times(parts, self.options, self.tables.decimal, like)
         pa.default_memory_pool().release_unused()
+        seconds = through_autumn(seconds, late, series)
         if self.clock.of_day:
             seconds = past_midnight(seconds)
-        lost = np.flatnonzero(np.isnan(seconds))
-        if len(lost):
-            where = f"Rows with no time in {name!r}: {len(lost):,}, such as data row {lost[0] + 1}"
-            where += f" ({tidy(column.iloc[lost[0]]) or 'blank'})"
+        if len(lost := np.flatnonzero(np.isnan(seconds))):
+            example = " ".join(tidy(part.iloc[lost[0]]) for part in parts).strip() or "blank"
+            where = f"Rows with no time in {listing(self.roles.time)}: {len(lost):,}, such as "
+            where += f"data row {lost[0] + 1} ({example})"
             if len(lost) > max(2, len(seconds) // 10) or len(lost) == len(seconds):
                 raise InputError(
-                    f"{where}. Name the time column with --time, or --ignore this one."
+                    f"{where}. Name the time column with --time, or pass this one to --ignore."
                 )
-            self.notes.append(f"{where}. They were left out.")
+            self.notes.append(Guess(f"{where}. They were left out."))
         return seconds
 
     def end_runs_at_gaps(self, max_gap: float | None, grid: bool) -> None:
@@ -237,12 +240,10 @@ class History:
         rows, starts = self.line.rows[span], self.line.starts[span]
         seconds = None if self.line.seconds is None else self.line.seconds[span]
         keys = self._keys(rows)
-        if self.gridded and seconds is not None:
-            keys = keys[list(self.run_columns)].assign(
-                **{str(self.roles.time): self.clock.show(seconds)}
-            )
-        time = self.roles.time
-        if time and UNNAMED.fullmatch(fold(time)) and "time" not in self.tables.columns:
+        time = self.roles.time_name
+        if time and seconds is not None and (self.gridded or len(self.roles.time) > 2):
+            keys = keys[list(self.run_columns)].assign(**{time: self.clock.show(seconds)})
+        if time and obvious("unnamed", [time]) and "time" not in self.tables.columns:
             keys, time = keys.rename(columns={time: "time"}), "time"
         bounds = np.r_[0, np.flatnonzero(starts[1:]) + 1, len(values)]
         named = keys[list(self.run_columns)].iloc[bounds[:-1]].to_numpy(object)
@@ -259,7 +260,8 @@ class History:
             period=schema.period,
             units={
                 n: u for p in self.tables.parts for n, u in p.units.items() if n in schema.sensors
-            },
+            }
+            | {tag.name: tag.unit for tag in schema.tags if tag.unit},
         )
         return Reading(
             runs=runs,
@@ -275,6 +277,23 @@ class History:
             group=self.context[self.roles.group].take(rows) if self.roles.group else None,
             gaps=self.gaps,
         )
+
+
+def _role_notes(roles: Roles, given: ReadOptions, schema: Schema | None) -> list[str]:
+    """Says which columns got a role unasked. It is a guess unless they are called just that."""
+    notes: list[str] = []
+    remembered = schema.options if schema else ReadOptions()
+    for role, found in roles.as_options().items():
+        columns = [found] if isinstance(found, str) else list(found or ())
+        if columns and not getattr(given, role) and not getattr(remembered, role):
+            plain = all(fold(column) in (role, "timestamp", "datetime") for column in columns)
+            if not (plain and schema):
+                notes.append((str if plain else Guess)(f"Took {listing(columns)} for --{role}."))
+    if roles.time_per_tag:
+        notes.append("Each tag has a time column of its own.")
+    if (lacking := [*filter(None, [remembered.unit]), *remembered.run]) and not roles.run:
+        notes.append(f"There is no column {listing(lacking)}: each file is one run.")
+    return notes
 
 
 def with_numbered_runs(keys: pd.DataFrame, run_columns: tuple[str, ...]) -> pd.DataFrame:

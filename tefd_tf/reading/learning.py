@@ -17,7 +17,7 @@ from tefd_tf.reading.formats.sources import Source
 from tefd_tf.reading.history import History
 from tefd_tf.reading.labels import Labels
 from tefd_tf.reading.result import Reading
-from tefd_tf.reading.time.grid import logging_step
+from tefd_tf.reading.time.grid import logging_step, scan_step
 from tefd_tf.reading.time.timeline import rounded
 
 _QUIET_MARGIN = 30  # tags logged on change may all stay silent for this many long steps
@@ -42,8 +42,12 @@ def read_training(source: Source, options: ReadOptions | None = None) -> Reading
     labels = _labels(history)
     groups = history.groups()
     schema = replace(schema, tags=tags, options=_remembered(history, labels))
-    if labels:
-        schema = replace(schema, classes=labels.classes)
+    schema = replace(
+        schema,
+        classes=labels.classes if labels else schema.classes,
+        decimal=history.tables.decimal,
+        zero_is_good=tuple(sorted(history.flags.zero_is_good)),
+    )
     reports = [
         TagReport(tag.name, tag, "", tally, int(filled), int(missing))
         for tag, tally, filled, missing in zip(
@@ -65,9 +69,8 @@ def _learn_timing(history: History, cells: Cells) -> Schema:
     if not history.timed:
         return schema
     steps = line.steps
-    grid = cells.tag is not None or bool(
-        options.period and steps.other_period(options.period, line.starts)
-    )
+    resampled = bool(options.period and steps.other_period(options.period, line.starts))
+    grid = cells.tag is not None or resampled or bool(scan_step(cells, line))
     logged_every, on_change = logging_step(cells, line) if grid else (steps.period(), False)
     period = options.period or logged_every
     if period is None:
@@ -119,13 +122,9 @@ def _remembered(history: History, labels: Labels | None) -> ReadOptions:
         events=None,
         group=None,
         encoding=None,
-        label=roles.label,
-        run=roles.run[bool(roles.unit) :],
-        unit=roles.unit,
-        time=roles.time,
-        tag=roles.tag,
-        value=roles.value,
-        quality=roles.quality,
+        query=None,
+        event_columns=(),
+        **roles.as_options(),
         normal=labels.classes[0] if labels else options.normal,
         day_first=options.day_first if clock.day_first is None else clock.day_first,
     )

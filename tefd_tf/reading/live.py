@@ -7,21 +7,22 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from tefd_tf.data.options import ReadOptions
-from tefd_tf.data.schema import Schema, Tag
+from tefd_tf.data.schema import Schema
 from tefd_tf.errors import InputError
 from tefd_tf.limits import MAX_LIVE_UNITS
-from tefd_tf.reading.applying import SLOWER, WrongPeriod, adapted, check_present
+from tefd_tf.reading.applying import SLOWER, WrongPeriod, adapted
 from tefd_tf.reading.columns.holds import Holder
-from tefd_tf.reading.columns.names import fold, match, run_name, tidy
-from tefd_tf.reading.columns.roles import Roles, find_roles
+from tefd_tf.reading.columns.layout import Roles
+from tefd_tf.reading.columns.names import (
+    run_name,
+    tidy,
+)
 from tefd_tf.reading.columns.stopped import StopCondition
-from tefd_tf.reading.columns.values import BAD, LARGEST, is_good, parse_cell
+from tefd_tf.reading.row import RowReader
 from tefd_tf.reading.time.grid import step_of
 from tefd_tf.reading.time.timeline import STRETCH, is_gap, lost_rows, off_period, rounded
-from tefd_tf.reading.time.times import Clock, read_time, read_times
 
 _FIRST_STEPS = 8  # a feed that starts with so many steps at another period is refused
 _GAPS_IN_A_ROW = 3  # so many are a slower feed, where tags are logged at a regular rate
@@ -70,6 +71,12 @@ class _Feed:
     origin: float | None = None
     index: int = 0
 
+    def due(self, values: np.ndarray, period: float) -> float:
+        """About when a row with these readings should come."""
+        if self.origin is None:
+            return self.last + period
+        return max(self.last, self.logged[~np.isnan(values)].max(initial=-math.inf) + period)
+
 
 class LiveReader:
     """Takes each unit's or run's rows in time order. Those of several may be interleaved.
@@ -80,16 +87,16 @@ class LiveReader:
     Args:
         schema: a model's.
         overrides: `ReadOptions` that replace the remembered ones.
+
+    Attributes:
+        cells: reads each row's cells.
     """
 
     def __init__(self, schema: Schema, **overrides: Any) -> None:
-        self._given = ReadOptions(**overrides)
-        self._schema = adapted(schema, self._given)
-        self._options = schema.options.overridden_by(self._given)
+        given = ReadOptions(**overrides)
+        self._schema = adapted(schema, given)
         self._stop = StopCondition(self._schema)
-        self._index = {fold(tag.name): i for i, tag in enumerate(schema.tags)}
-        self._header: tuple[Any, ...] | None = None
-        self._clock: Clock | None = None
+        self.cells = RowReader(schema, given)
         self._feeds: dict[str, _Feed] = {}  # the one heard from last comes last
         self._run: tuple[str, ...] = ()
 
@@ -100,15 +107,15 @@ class LiveReader:
         placed, and can go on after that. That is a `WrongPeriod` for as long as an owner's rows
         come at another period.
         """
-        roles = self._roles_of(row)
-        cells = dict(zip(self._names, row.values(), strict=True))
+        cells, roles = self.cells.named(row), self.cells.roles
         run = tuple(tidy(cells[name]) for name in roles.run)
         if len(run) == len(self._run):
             run = tuple(name or before for name, before in zip(run, self._run, strict=True))
         owner = run_name(run[:1] if roles.unit else run)
         feed = self._feeds.get(owner)
-        now = self._time_of(cells, roles, feed.last if feed else math.nan)
-        values = self._values(cells, roles)
+        values = self.cells.values(cells)
+        due = feed.due(values, self._schema.period or 0) if feed else math.nan
+        now = self.cells.time(cells, due)
         done = [] if feed else self._make_room(roles)
         if feed is None or feed.run != run:
             done += self._close(feed) if feed else []
@@ -116,17 +123,16 @@ class LiveReader:
             feed = _Feed(owner, run, Holder(self._schema.tags), blank, never)
         self._feeds.pop(owner, None)
         self._feeds[owner], self._run = feed, run
-        timed = bool(self._clock and roles.time and not self._clock.counted)
-        if timed and self._schema.period and (roles.tag or self._schema.grid):
-            return done + self._on_grid(feed, now, values, {n: cells[n] for n in roles.run})
-        return done + self._in_turn(feed, now, values, {n: cells[n] for n in roles.keys}, timed)
+        timed = bool(roles.time) and not self.cells.clock.counted
+        key = {name: cells[name] for name in roles.run}
+        if timed and self._schema.period and (roles.long or self._schema.grid):
+            return done + self._on_grid(feed, now, values, key)
+        key |= self.cells.shown(now) if len(roles.time) > 2 else {n: cells[n] for n in roles.time}
+        return done + self._in_turn(feed, now, values, key, timed)
 
     def check_columns(self, names: Sequence[str]) -> None:
         """Raises `InputError` for a header that lacks most of the model's tags."""
-        if not self._roles_of(dict.fromkeys(names, "")).tag:
-            tags = [tag.name for tag in self._schema.tags]
-            check_present(self._schema, match(tags, names), names, "the header")
-        self._header = None  # the first row may show which column is the time
+        self.cells.check_columns(names)
 
     def flush(self) -> list[LiveRow]:
         """At the end of a stream: the grid steps that are still open."""
@@ -178,7 +184,7 @@ class LiveReader:
         self, feed: _Feed, now: float, gap: bool, period: float | None, grid: bool = False
     ) -> None:
         """Moves the feed's clock on, and refuses it if it has taken another period."""
-        step, shared = now - feed.last, 1 if self._roles.tag else feed.shared
+        step, shared = now - feed.last, 1 if self.cells.roles.tag else feed.shared
         feed.last, feed.shared = now, feed.shared + 1 if step == 0 else 1
         if step != 0:
             feed.gaps = feed.gaps + 1 if gap else 0
@@ -192,68 +198,18 @@ class LiveReader:
         if grid and feed.gaps >= _GAPS_IN_A_ROW and off[0][-1]:
             raise WrongPeriod.of(period, rounded(steps[-1]))
 
-    def _roles_of(self, row: Mapping[Any, Any]) -> Roles:
-        if (header := tuple(row)) != self._header:
-            names = [str(name) if tidy(name) else f"Unnamed: {i}" for i, name in enumerate(header)]
-            tags = [tag.name for tag in self._schema.tags]
-            cells = {name: [str(cell)] for name, cell in zip(names, row.values(), strict=True)}
-            roles = find_roles(cells, self._given, self._schema.options, tags)
-            spelling = match(tags, names)
-            if not roles.tag and not spelling:
-                check_present(self._schema, spelling, names, "the row")
-            ignored = match(self._options.ignore, tags).values()
-            self._columns = [None if name in ignored else spelling.get(name) for name in tags]
-            self._header, self._names, self._roles = header, names, roles
-        return self._roles
-
-    def _time_of(self, cells: dict[str, Any], roles: Roles, after: float) -> float:
-        if roles.time is None:
-            return math.nan
-        cell = f"{cells[roles.date]} {cells[roles.time]}" if roles.date else cells[roles.time]
-        clock = self._clock
-        if clock is None:
-            first = pd.Series([cell], name=roles.time)
-            clock = read_times(first, self._options, dated=self._schema.dated)[1]
-        now = read_time(cell, clock, after)
-        if not math.isfinite(now):
-            raise InputError(f"Expected a time in {roles.time!r}, received {cell!r}.")
-        self._clock = clock
-        return now
-
-    def _values(self, cells: dict[str, Any], roles: Roles) -> np.ndarray:
-        tags = self._schema.tags
-        if not (roles.tag and roles.value):
-            pairs = zip(self._columns, tags, strict=True)
-            readings = [self._parse(cells[name], tag) if name else math.nan for name, tag in pairs]
-            return np.array(readings, np.float32)
-        values = np.full(len(tags), np.nan, np.float32)
-        if (i := self._index.get(fold(cells[roles.tag]))) is not None:
-            usable = not roles.quality or is_good(cells[roles.quality], self._options.good)
-            values[i] = self._parse(cells[roles.value], tags[i]) if usable else BAD
-        return values
-
-    def _parse(self, cell: Any, tag: Tag) -> float:
-        decimal = self._options.decimal
-        try:
-            if not tag.states and decimal != "," and abs(number := float(cell)) < LARGEST:
-                return number
-        except (TypeError, ValueError, OverflowError):
-            pass
-        return parse_cell(cell, tag, decimal)
-
     def _finish(
         self, feed: _Feed, values: np.ndarray, starts: bool, filler: bool = False
     ) -> LiveRow:
         sensors = feed.holder.sensors(values[None], np.array([starts]))
         stopped = bool(self._stop.holds(sensors))
-        time = self._roles.time
+        time = self.cells.roles.time_name
         return LiveRow(sensors[0], starts, feed.key, time, feed.owner, feed.run, stopped, filler)
 
     def _next_step(self, feed: _Feed) -> LiveRow:
         """Finishes the open step of a grid, and opens the one after it."""
-        seconds = np.array([(feed.origin or 0) + feed.index * (self._schema.period or 1)])
-        time = (self._clock or Clock()).show(seconds).tolist()[0]
-        feed.key = feed.key | {str(self._roles.time): time}
+        elapsed = feed.index * (self._schema.period or 1)
+        feed.key = feed.key | self.cells.shown((feed.origin or 0) + elapsed)
         row = self._finish(feed, feed.values, feed.index == 0)
         feed.index, feed.values = feed.index + 1, np.full_like(feed.values, np.nan)
         return row

@@ -1,5 +1,7 @@
 """`Reading`: what reading a source gives."""
 
+import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -7,6 +9,7 @@ import pandas as pd
 
 from tefd_tf.data.runs import Runs
 from tefd_tf.data.schema import Schema
+from tefd_tf.errors import Guess, ReadingWarning, spelled
 from tefd_tf.reading.columns.tags import TagReport
 from tefd_tf.reading.time.times import Clock
 
@@ -48,3 +51,14 @@ class Reading:
     group: pd.Series | None = None
     gaps: int = 0
     reports: tuple[TagReport, ...] = ()
+
+    def warn(self, stacklevel: int = 3) -> "Reading":
+        """Gives the guesses among the notes as one warning, to the caller's caller."""
+        if guesses := [note for note in self.notes if isinstance(note, Guess)]:
+            warnings.warn(spelled(" ".join(guesses)), ReadingWarning, stacklevel=stacklevel)
+        return self
+
+    def noted(self, table: pd.DataFrame, more: Iterable[str] = ()) -> pd.DataFrame:
+        """`table`, with the notes and `more` as its `attrs["notes"]`."""
+        table.attrs["notes"] = [spelled(str(note)) for note in (*self.notes, *more)]
+        return table

@@ -1,6 +1,6 @@
 """`Cells`: the readings of a wide or a long table, decoded, in file order."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,9 +11,10 @@ from pandas.api.types import union_categoricals
 from tefd_tf.data.schema import Tag
 from tefd_tf.errors import InputError
 from tefd_tf.limits import MAX_SENSORS
-from tefd_tf.reading.columns.names import factorize
-from tefd_tf.reading.columns.roles import Roles
-from tefd_tf.reading.columns.values import BAD, Tally, decode, good_rows
+from tefd_tf.reading.columns.layout import Roles
+from tefd_tf.reading.columns.names import Names, factorize, tag_name
+from tefd_tf.reading.columns.quality import Flags
+from tefd_tf.reading.columns.values import Tally, decode
 from tefd_tf.reading.formats.sources import Tables
 from tefd_tf.reading.labels import check_label_count
 
@@ -46,6 +47,10 @@ class Cells:
             else:
                 at, readings = positions[column], self.values[rows[positions[column]]]
             yield at[~np.isnan(readings)], readings[~np.isnan(readings)]
+
+    def tags_by_file(self) -> Iterable[set[int]]:
+        """Which tags each file of a long table has."""
+        return [] if self.tag is None else pd.Series(self.tag).groupby(self.file).unique().map(set)
 
     def hashes(self) -> np.ndarray:
         return row_hashes(self.values)
@@ -89,7 +94,7 @@ class _Context:
         if self._roles.label:
             check_label_count(chunk[self._roles.label])
         for name, pieces in self._columns.items():
-            repeats = chunk[name].dtype == "str" and name != self._roles.time
+            repeats = chunk[name].dtype == "str" and name not in self._roles.time
             pieces.append(chunk[name].astype("category") if repeats else chunk[name].copy())
 
     def finish(self) -> tuple[pd.DataFrame, np.ndarray]:
@@ -108,67 +113,102 @@ def _joined(pieces: list[pd.Series]) -> pd.Series:
     return pd.concat(pieces, ignore_index=True)
 
 
-def wide_blocks(
-    tables: Tables,
-    roles: Roles,
-    tags: list[Tag],
-    spelling: Mapping[str, str],
-    tallies: list[Tally],
-    context: _Context | None = None,
-) -> Iterator[np.ndarray]:
-    """`[rows, tags]` for each chunk. `spelling` has the column of each tag that is present."""
-    texts = [*roles.context, *(spelling[t.name] for t in tags if t.states and t.name in spelling)]
-    columns = [*(roles.context if context else []), *spelling.values()]
-    for part, chunk in tables.chunks(list(dict.fromkeys(columns)), texts):
-        if context:
+def _flagged(flags: Flags, chunk: pd.DataFrame) -> Callable[[str | None], np.ndarray | None]:
+    return flags.rejected({column: factorize(chunk[column]) for column in flags.owners})
+
+
+class CellReader:
+    """Applies a layout to its tables, as often as reading takes."""
+
+    def __init__(self, tables: Tables, roles: Roles, flags: Flags) -> None:
+        self._tables, self._roles, self._flags = tables, roles, flags
+
+    def blocks(
+        self,
+        tags: list[Tag],
+        spelling: Mapping[str, str],
+        tallies: list[Tally],
+        context: _Context | None = None,
+    ) -> Iterator[np.ndarray]:
+        """`[rows, tags]` for each chunk. `spelling` has the column of each tag that is present."""
+        texts = [*(self._roles.context if context else []), *self._roles.quality]
+        texts += [spelling[tag.name] for tag in tags if tag.states and tag.name in spelling]
+        columns = list(dict.fromkeys([*texts, *spelling.values()]))
+        for part, chunk in self._tables.chunks(columns, texts):
+            if context:
+                context.add(part, chunk)
+            decimal, rejected = self._tables.parts[part].decimal, _flagged(self._flags, chunk)
+            block = np.full((len(tags), len(chunk)), np.nan, np.float32)
+            for i, tag in enumerate(tags):
+                if column := spelling.get(tag.name):
+                    block[i] = decode(chunk[column], tag, decimal, tallies[i], rejected(column))
+            yield block.T
+
+    def wide(self, tags: list[Tag], spelling: Mapping[str, str]) -> Cells:
+        context, tallies = _Context(self._tables, self._roles), [Tally() for _ in tags]
+        # Grown in place, since joining the blocks afterwards would hold every row twice.
+        values, rows = np.empty((0, len(tags)), np.float32), 0
+        for block in self.blocks(tags, spelling, tallies, context):
+            if rows + len(block) > len(values):
+                values.resize((rows + max(len(block), rows // 8), len(tags)), refcheck=False)
+            values[rows : rows + len(block)] = block
+            rows += len(block)
+        values.resize((rows, len(tags)), refcheck=False)
+        return Cells(*context.finish(), tags, tallies, values)
+
+    def long(self, tag_for: Callable[[str], Tag | None]) -> Cells:
+        """`tag_for` gives the tag that a name in the data stands for, or None to pass it over."""
+        context = _Context(self._tables, self._roles)
+        found: dict[Tag, tuple[int, Tally]] = {}
+        values, indices = [], []
+        for part, chunk, (codes, names), cells, rejected in self._readings():
             context.add(part, chunk)
-        block = np.full((len(tags), len(chunk)), np.nan, np.float32)
-        for i, tag in enumerate(tags):
-            if tag.name in spelling:
-                column = chunk[spelling[tag.name]]
-                block[i] = decode(column, tag, tables.parts[part].decimal, tallies[i])
-        yield block.T
+            readings = np.full(len(chunk), np.nan, np.float32)
+            index = np.full(len(chunk), -1, np.int16)
+            for name, rows in zip(names, _positions(codes, len(names)), strict=True):
+                if tag := tag_for(name):
+                    index[rows], tally = found.setdefault(tag, (len(found), Tally()))
+                    check_tag_count(len(found))
+                    bad, mark = (
+                        None if rejected is None else rejected[rows],
+                        self._tables.parts[part].decimal,
+                    )
+                    readings[rows] = decode(cells.iloc[rows], tag, mark, tally, bad)
+            values.append(readings)
+            indices.append(index)
+        tallies = [tally for _, tally in found.values()]
+        frame, file = context.finish()
+        return Cells(
+            frame, file, list(found), tallies, np.concatenate(values), np.concatenate(indices)
+        )
+
+    def _readings(self) -> Iterator[tuple[int, pd.DataFrame, Names, pd.Series, np.ndarray | None]]:
+        """Rows of one reading each: their part, context, tags, cells, and which are rejected."""
+        roles = self._roles
+        texts = [column for column in roles.used if column not in (*roles.value, *roles.series)]
+        for part, chunk in self._tables.chunks(roles.used, texts):
+            rejected = _flagged(self._flags, chunk)
+            if roles.tag:
+                cells = chunk[roles.value[0]]
+                for other in roles.value[1:]:
+                    cells = cells.astype(object).fillna(chunk[other].astype(object))
+                yield part, chunk, _tag_names(chunk[list(roles.tag)]), cells, rejected(None)
+            for column, (name, time) in roles.series.items():
+                logged = (chunk[column].notna() & chunk[time[-1]].notna()).to_numpy()
+                own = {common: chunk[each] for common, each in zip(roles.time, time, strict=True)}
+                rows, bad = chunk[roles.context].assign(**own)[logged], rejected(column)
+                names = np.zeros(len(rows), int), [name]
+                if len(rows):
+                    yield (
+                        part,
+                        rows,
+                        names,
+                        chunk[column][logged],
+                        bad if bad is None else bad[logged],
+                    )
 
 
-def read_wide(tables: Tables, roles: Roles, tags: list[Tag], spelling: Mapping[str, str]) -> Cells:
-    context, tallies = _Context(tables, roles), [Tally() for _ in tags]
-    # Grown in place, since joining the blocks afterwards would hold every row twice.
-    values, rows = np.empty((0, len(tags)), np.float32), 0
-    for block in wide_blocks(tables, roles, tags, spelling, tallies, context):
-        if rows + len(block) > len(values):
-            values.resize((rows + max(len(block), rows // 8), len(tags)), refcheck=False)
-        values[rows : rows + len(block)] = block
-        rows += len(block)
-    values.resize((rows, len(tags)), refcheck=False)
-    return Cells(*context.finish(), tags, tallies, values)
-
-
-def read_long(
-    tables: Tables, roles: Roles, tag_for: Callable[[str], Tag | None], good: tuple[str, ...]
-) -> Cells:
-    """`tag_for` gives the tag that a name in the data stands for, or None to pass it over."""
-    context = _Context(tables, roles)
-    found: dict[Tag, tuple[int, Tally]] = {}
-    values, indices = [], []
-    texts = [*roles.context, *filter(None, [roles.tag, roles.quality])]
-    for part, chunk in tables.chunks(list(dict.fromkeys([*texts, str(roles.value)])), texts):
-        context.add(part, chunk)
-        readings = np.full(len(chunk), BAD, np.float32)
-        index = np.full(len(chunk), -1, np.int16)
-        usable = good_rows(chunk[roles.quality], good) if roles.quality else None
-        codes, names = factorize(chunk[roles.tag])
-        for name, rows in zip(names, _positions(codes, len(names)), strict=True):
-            if (tag := tag_for(name)) is None:
-                continue
-            index[rows], tally = found.setdefault(tag, (len(found), Tally()))
-            check_tag_count(len(found))
-            if usable is not None:
-                tally.bad += int((~usable[rows]).sum())
-                rows = rows[usable[rows]]
-            column = chunk[roles.value].iloc[rows]
-            readings[rows] = decode(column, tag, tables.parts[part].decimal, tally)
-        values.append(readings)
-        indices.append(index)
-    frame, file = context.finish()
-    tallies = [tally for _, tally in found.values()]
-    return Cells(frame, file, list(found), tallies, np.concatenate(values), np.concatenate(indices))
+def _tag_names(columns: pd.DataFrame) -> Names:
+    codes = columns.groupby(list(columns), sort=False, dropna=False).ngroup().to_numpy()
+    first = columns.iloc[np.unique(codes, return_index=True)[1]]
+    return codes, [tag_name(row) for row in first.to_dict("records")]

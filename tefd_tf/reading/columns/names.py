@@ -2,11 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+FILE_COLUMN = "file"  # stands for the name of each row's file, unless a column is called so
+Names: TypeAlias = tuple[np.ndarray, list[str]]  # a code per cell, and the name of each code
 _BLANKS = {"", "nan", "na", "n/a", "#n/a", "null", "nat", "<na>", "-"}
 _WHOLE = re.compile(r"(-?\d+)[.,]0+")
 _IGNORED = re.compile(r"[\s_]+|\.$")
@@ -30,6 +33,33 @@ def fold(name: object) -> str:
     return _IGNORED.sub("", unicodedata.normalize("NFKC", tidy(name)).casefold())
 
 
+def bare(name: object) -> str:
+    """Only the letters and digits of a name."""
+    return re.sub(r"\W", "", fold(name))
+
+
+def distinct(header: Iterable[object], notes: list[str]) -> list[str]:
+    """A name for each column. One that is taken already gets its place added."""
+    columns: dict[str, None] = {}
+    for i, cell in enumerate(header):
+        name = " ".join(tidy(cell).split()) or f"Unnamed: {i}"
+        if name in columns:
+            notes.append(f"Two columns are named {name!r}; the later is now '{name} ({i + 1})'.")
+            name = f"{name} ({i + 1})"
+        columns[name] = None
+    return list(columns)
+
+
+def without_place(column: str) -> str:
+    return re.sub(r" \(\d+\)$", "", column)
+
+
+def side_by_side(tags: Iterable[set[Any]]) -> bool:
+    """Whether files with these tags hold different parts of one plant, not a run each."""
+    kinds = set(map(frozenset, tags)) - {frozenset()}
+    return len(kinds) > 1 and sum(map(len, kinds)) == len(frozenset().union(*kinds))
+
+
 def match(wanted: Iterable[str], present: Iterable[str]) -> dict[str, str]:
     """The spelling in `present` of each wanted name that it holds. Exact spellings go first."""
     wanted, spare = list(wanted), dict.fromkeys(present)
@@ -41,7 +71,7 @@ def match(wanted: Iterable[str], present: Iterable[str]) -> dict[str, str]:
     return found
 
 
-def factorize(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+def factorize(column: pd.Series) -> Names:
     """A code per cell and the tidy name of each code, by first appearance. Blank is a name too."""
     codes, cells = pd.factorize(column, use_na_sentinel=False)
     merged, names = pd.factorize(np.array([tidy(cell) for cell in cells], dtype=object))
@@ -51,6 +81,16 @@ def factorize(column: pd.Series) -> tuple[np.ndarray, list[str]]:
 def run_name(cells: Iterable[object]) -> str:
     """From the cells of a row's run columns, if it has any."""
     return "/".join(map(tidy, cells)) or "1"
+
+
+def without_ending(file: str) -> str:
+    return re.sub(r"(?i)\.(csv|tsv|txt|dat|lvm|parquet|pq|xls[xm]?|ods)(\.gz)?$", "", file)
+
+
+def tag_name(cells: Mapping[str, object]) -> str:
+    """From a row's cells in the columns that together name its tag."""
+    parts = [without_ending(tidy(c)) if n == FILE_COLUMN else tidy(c) for n, c in cells.items()]
+    return "/".join(filter(None, parts))
 
 
 def natural(name: str) -> list[str | int]:

@@ -1,167 +1,93 @@
-"""Which column is the time, the run or the label, and which can never be a sensor."""
+"""Decides a table's layout, once for a file or a feed."""
 
-import re
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 
 from tefd_tf.data.options import ReadOptions, flag
+from tefd_tf.data.schema import Schema
 from tefd_tf.errors import InputError
-from tefd_tf.reading.columns.names import fold, listing, match
+from tefd_tf.reading.columns.clocks import own_times, time_columns
+from tefd_tf.reading.columns.layout import Glimpse, Roles
+from tefd_tf.reading.columns.long_layout import as_long
+from tefd_tf.reading.columns.names import FILE_COLUMN, fold, listing, match, side_by_side
+from tefd_tf.reading.columns.quality import flag_owners, in_wide_table
 from tefd_tf.reading.columns.values import SWITCH_WORDS
-from tefd_tf.reading.formats.dialect import is_date
-
-_ID = r"(id|no|nr|num|number|name)?"
-_UNIT = r"\W?(ms|s|sec|secs|seconds|min|minutes|h|hr|hours|d|days|utc|local)?\W?"
-COUNT = re.compile(rf"(sample|step|timestep|tick){_ID}")
-UNNAMED = re.compile(r"unnamed:\d+|indexlevel\d+|index|level0")
-# Each pattern must match a whole folded name.
-_OBVIOUS = {
-    "time": rf"((date\W?|unix|elapsed)?time|(time)?stamp|ts|epoch|elapsed|zeit(stempel)?){_UNIT}"
-    r"|seconds|minutes|t\W?(s|sec)\W?",
-    "date": r"date|datum|day",
-    "run": rf"(simulationrun|run|batch|recording|episode|trial|experiment){_ID}",
-    "asset": rf"(well|unit|machine|asset|device|engine){_ID}",
-    "label": r"(label|class|fault|failure)s?(id|no|nr|num|number|name|code|type|class|label)?"
-    r"|target|(is)?anomaly|isfault|groundtruth",
-    "tag": rf"(tag|node|sensor|variable|point|signal|item|parameter|metric|channel){_ID}|name",
-    "value": r"value|val|reading|measurement|wert",
-    "quality": r"quality|qual|status|quality(code|flag)|statuscode",
-    "counter": rf"(row|line|record|seq|sequence|idx){_ID}|id|#|nr",
-}
-_NOT_SENSORS = {
-    "time": "a time",
-    "date": "a date",
-    "run": "a run id",
-    "asset": "a run id",
-    "label": "labels",
-    "counter": "a row counter",
-}
+from tefd_tf.reading.columns.vocabulary import obvious, why_not_a_sensor
 
 
-@dataclass(frozen=True)
-class Roles:
-    """Columns as the data spells them. `date` goes with a `time` that is the time of day.
+def expected_names(options: ReadOptions, schema: Schema | None) -> list[str]:
+    """What a header is likely to hold. Not the label, which must have no say in a diagnosis."""
+    tags = [tag.name for tag in schema.tags] if schema else []
+    return [*tags, *options.run, *options.time, *options.tag, *options.value]
 
-    `unit` is also the first of `run`.
+
+def find_roles(table: Glimpse, given: ReadOptions, schema: Schema | None, labels: bool) -> Roles:
+    """A role goes to the column that is given, else remembered, else obvious.
+
+    A column that `given` names must exist. Without `labels`, no label column is looked for.
     """
-
-    run: tuple[str, ...]
-    time: str | None
-    date: str | None
-    label: str | None
-    group: str | None
-    tag: str | None
-    value: str | None
-    quality: str | None
-    unit: str | None
-
-    @property
-    def keys(self) -> list[str]:
-        """The columns that place a row."""
-        return list(dict.fromkeys(filter(None, [*self.run, self.date, self.time])))
-
-    @property
-    def context(self) -> list[str]:
-        """The keys, the label and the group."""
-        return list(dict.fromkeys(filter(None, [*self.keys, self.label, self.group])))
-
-
-def obvious(role: str, columns: Collection[str]) -> list[str]:
-    return [column for column in columns if re.fullmatch(_OBVIOUS[role], fold(column))]
-
-
-def why_not_a_sensor(column: str) -> str | None:
-    """Judged by name alone."""
-    if UNNAMED.fullmatch(fold(column)):
-        return "it has no name of its own"
-    kinds = [kind for role, kind in _NOT_SENSORS.items() if obvious(role, [column])]
-    if COUNT.fullmatch(fold(column)):
-        kinds.append("a row counter")
-    return f"its name suggests {kinds[0]} (--keep overrides that)" if kinds else None
-
-
-def find_roles(
-    columns: Mapping[str, list[str]],
-    given: ReadOptions,
-    remembered: ReadOptions,
-    sensors: Collection[str] = (),
-    labels: bool = False,
-) -> Roles:
-    """A role goes to the column that is given, else remembered, else obvious from its name.
-
-    Args:
-        columns: each column's first cells, by name.
-        given: a column named here must exist.
-        remembered: a model's options, whose columns may be absent.
-        sensors: names that no role may take unasked.
-        labels: whether to look for labels at all.
-    """
-
-    def named(role: str) -> list[str]:
-        for options in (given, remembered):
-            names = getattr(options, role)
-            names = [names] if isinstance(names, str) else names or []
-            names = [n for name in names for n in _one_or_several(name, columns)]
-            found = match(names, columns)
-            if options is given and (absent := [name for name in names if name not in found]):
-                raise InputError(
-                    f"{flag(role)} names {listing(absent)}, but the columns are "
-                    f"{listing(list(columns), 60)}."
-                )
-            if found:
-                return [found[name] for name in names if name in found]
-        return []
-
-    chosen = {role: named(role) for role in ("run", "unit", "time", "tag", "value", "quality")}
-    chosen["label"] = named("label") if labels and given.events is None else []
-    chosen["group"] = named("group") if given.group else []
+    columns, remembered = table.cells, schema.options if schema else ReadOptions()
+    sensors = [tag.name for tag in schema.tags] if schema else []
+    labels = labels and given.events is None
+    roles = ["run", "unit", "time", "tag", "value", "quality", "group", *["label"] * labels]
+    chosen = {role: _chosen(role, table, given, remembered) for role in roles}
     reserved = [*sensors, *given.keep, *given.ignore, *remembered.ignore, remembered.label or ""]
     taken = {*match(reserved, columns).values(), *(c for found in chosen.values() for c in found)}
     free = {column: cells for column, cells in columns.items() if column not in taken}
 
-    def first(role: str) -> str | None:
-        return next(iter(chosen.get(role) or obvious(role, free)), None)
-
-    tag, value = first("tag"), first("value")
-    if not (tag and value):
-        if given.tag or given.value:
-            raise InputError("The long layout needs both --tag and --value.")
-        tag = value = None
-    time, date = _time_and_date(chosen["time"], columns, free)
     # A column of True and False named Run is a motor's state.
     ids = [name for name, cells in free.items() if not set(map(fold, cells)) & set(SWITCH_WORDS)]
-    # In the long layout a `unit` is the reading's, not the plant's.
-    run, unit = chosen["run"] or obvious("run", ids), chosen["unit"][:1]
-    if not (run or unit or tag):
-        run = obvious("asset", ids)
-        unit = run if len(run) == 1 else []
-    label = None
-    if labels and given.events is None:
-        label = _only_label(chosen["label"] or obvious("label", free))
-    group = next(iter(chosen["group"]), None)
-    run, quality = list(dict.fromkeys(unit + run)), tag and first("quality")
-    return Roles(tuple(run), time, date, label, group, tag, value, quality, next(iter(unit), None))
+    run = tuple(dict.fromkeys(chosen["unit"][:1] + (chosen["run"] or obvious("run", ids))))
+    label = (chosen["label"] or obvious("label", free)) if labels else []
+    if len(label) > 1:
+        raise InputError(f"{listing(label)} all look like labels. Choose one with --label.")
+    unit, group, only_label = (
+        next(iter(x), None) for x in (chosen["unit"], chosen["group"], label)
+    )
+    found = Roles(run, unit, time_columns(chosen["time"], columns, free), only_label, group)
+    flags = flag_owners([*chosen["quality"], *([] if given.quality else free)], columns)
+    told = {column: flags.get(column) for column in chosen["quality"]}
+    left = [c for c in free if c not in (*found.used, *flags) and not obvious("label", [c])]
+
+    present = list(match(sensors, columns).values())
+    if 2 * len(present) <= len(sensors) or given.tag or given.value:
+        named = replace(found, tag=tuple(chosen["tag"]), value=tuple(chosen["value"]))
+        if long := as_long(table, named, left, remembered.overridden_by(given), schema):
+            return replace(long, quality=dict.fromkeys([*told, *flags]))
+    if given.tag or given.value:
+        raise InputError("The long layout needs both --tag and --value.")
+    guessed = {column: owner for column, owner in flags.items() if column not in told}
+    others = [c for c in left if not why_not_a_sensor(c)] + present
+    found = replace(found, quality=told | in_wide_table(guessed, others, table.peek))
+    if not run and (assets := obvious("unit", ids)):
+        found = replace(found, run=tuple(assets), unit=assets[0] if len(assets) == 1 else None)
+    return found if given.time else _with_series(table, found, others, sensors)
 
 
-def _one_or_several(name: str, columns: Collection[str]) -> list[str]:
-    return [name] if match([name], columns) else name.split(",")
+def _chosen(role: str, table: Glimpse, given: ReadOptions, remembered: ReadOptions) -> list[str]:
+    for options in (given, remembered):
+        columns = [*table.cells, *[FILE_COLUMN] * (options is given and role in ("tag", "run"))]
+        names = getattr(options, role)
+        names = [names] if isinstance(names, str) else names or []
+        names = [
+            n for name in names for n in ([name] if match([name], columns) else name.split(","))
+        ]
+        found = match(names, columns)
+        if options is given and (absent := [name for name in names if name not in found]):
+            raise InputError(
+                f"{flag(role)} names {listing(absent)}, but the columns are "
+                f"{listing(list(table.cells), 60)}."
+            )
+        if found and (role != "time" or len(found) == len(names)):
+            return [found[name] for name in names if name in found]
+    return []
 
 
-def _time_and_date(
-    chosen: list[str], columns: Mapping[str, list[str]], free: Mapping[str, list[str]]
-) -> tuple[str | None, str | None]:
-    dated = [name for name, cells in free.items() if 2 * sum(map(is_date, cells)) > len(cells)]
-    named = obvious("time", free)
-    others = [name for name in free if name == "t" or COUNT.fullmatch(fold(name))]
-    best_first = [*chosen, *(name for name in named if name in dated), *named, *dated, *others]
-    if not best_first:
-        return None, None
-    time = best_first[0]
-    of_day = any(re.match(r"\s*\d{1,2}:\d\d", cell) for cell in columns[time])
-    return time, next(iter(obvious("date", dated)), None) if of_day else None
-
-
-def _only_label(candidates: list[str]) -> str | None:
-    if len(candidates) > 1:
-        raise InputError(f"{listing(candidates)} all look like labels. Choose one with --label.")
-    return next(iter(candidates), None)
+def _with_series(table: Glimpse, roles: Roles, others: list[str], sensors: list[str]) -> Roles:
+    """`roles` with each tag's own times, if each has a time column or a file of its own."""
+    apart = {*roles.run, roles.label, roles.group, *roles.quality}
+    series = own_times({c: cells for c, cells in table.cells.items() if c not in apart}, sensors)
+    if series:
+        return replace(roles, time=next(iter(series.values()))[1], series=series)
+    if roles.time and side_by_side([set(own) & set(others) for own in table.files]):
+        return replace(roles, series={column: (column, roles.time) for column in others})
+    return roles

@@ -3,17 +3,19 @@
 import numpy as np
 
 from tefd_tf.data.schema import Tag
-from tefd_tf.errors import InputError
-from tefd_tf.reading.columns.cells import Cells, check_tag_count, read_long, read_wide
+from tefd_tf.errors import Guess, InputError
+from tefd_tf.reading.columns.cells import Cells, check_tag_count
 from tefd_tf.reading.columns.names import fold, listing, match, natural
-from tefd_tf.reading.columns.roles import why_not_a_sensor
 from tefd_tf.reading.columns.stopped import comparisons
+from tefd_tf.reading.columns.structure import takes_turns
 from tefd_tf.reading.columns.tags import (
     TagReport,
     classify,
     needs_second_pass,
     why_not_a_measurement,
 )
+from tefd_tf.reading.columns.values import is_fraction
+from tefd_tf.reading.columns.vocabulary import obvious, why_not_a_sensor
 from tefd_tf.reading.history import History
 
 _IGNORED = "--ignore names it"
@@ -25,6 +27,7 @@ def read_sensors(history: History, left_out: list[TagReport]) -> Cells:
     cells = _read(history, _candidates(history, left_out))
     if cells.tag is not None and (nameless := int((cells.tag < 0).sum())):
         history.notes.append(f"Rows that name no tag, left out: {nameless:,}.")
+    history.flags.check()
     history.arrange(cells, cells.hashes)
     _refuse_interleaving(history, cells)
     present = [*history.tables.columns, *(tag.name for tag in cells.tags)]
@@ -63,7 +66,14 @@ def _refuse_interleaving(history: History, cells: Cells) -> None:
     shared = history.line.steps.shared
     if cells.tag is not None or not len(shared) or (usual := np.median(shared)) < 2:
         return
-    for tag, tally in zip(cells.tags, cells.tallies, strict=True):
+    for i, (tag, tally) in enumerate(zip(cells.tags, cells.tallies, strict=True)):
+        if obvious("value", [tag.name]) and takes_turns(
+            cells.values[history.line.rows, i], int(usual)
+        ):
+            raise InputError(
+                f"Each time has {usual:g} rows, and {tag.name!r} jumps between them as between "
+                "tags. Name the column that tells them apart with --tag, or export it too."
+            )
         if (
             not tally.good
             and len(tally.texts) == usual
@@ -80,12 +90,12 @@ def _candidates(history: History, left_out: list[TagReport]) -> list[Tag] | None
     """The columns that may be sensors, by name. None in the long layout, whose tags are in rows."""
     roles, options, columns = history.roles, history.options, history.tables.columns
     ignored, kept = (match(names, columns).values() for names in (options.ignore, _kept(history)))
-    used = {*roles.context, roles.tag, roles.value, roles.quality}
+    used = set(roles.used)
     tags = []
     for column in (column for column in columns if column not in used):
         if column in ignored:
             remark: str | None = _IGNORED
-        elif roles.tag:
+        elif roles.long:
             remark = "the long layout has no use for it"
         else:
             remark = None if column in kept else why_not_a_sensor(column)
@@ -94,7 +104,24 @@ def _candidates(history: History, left_out: list[TagReport]) -> list[Tag] | None
         else:
             tags.append(Tag(column, switch=True))
     check_tag_count(len(tags))
-    return None if roles.tag else tags
+    if not roles.long:
+        _refuse_shifted_header(
+            history, [report.name for report in left_out if report.remark != _IGNORED], len(tags)
+        )
+    return None if roles.long else tags
+
+
+def _refuse_shifted_header(history: History, left_out: list[str], named: int) -> None:
+    """Readings under blank names, beside names over blank cells or in most of the table."""
+    cells, columns = history.tables.first_cells, history.tables.columns
+    nameless = [c for c in obvious("unnamed", left_out) if c != columns[0]]
+    nameless = [c for c in nameless if any(is_fraction(cell, None) for cell in cells[c])]
+    beside = [c for name in nameless for c in columns[columns.index(name) - 1 :][:3]]
+    if len(nameless) > named or any(not (cells[c] or obvious("unnamed", [c])) for c in beside):
+        raise InputError(
+            f"The header does not line up with the rows: {listing(nameless)} hold readings but "
+            "have no name. Mend the header, or pass them to --keep or --ignore."
+        )
 
 
 def _kept(history: History) -> list[str]:
@@ -103,10 +130,8 @@ def _kept(history: History) -> list[str]:
 
 
 def _read(history: History, tags: list[Tag] | None) -> Cells:
-    if not history.roles.tag:
-        return read_wide(
-            history.tables, history.roles, tags or [], {t.name: t.name for t in tags or []}
-        )
+    if not history.roles.long:
+        return history.cells.wide(tags or [], {tag.name: tag.name for tag in tags or []})
     known = {fold(tag.name): tag for tag in tags or []}
 
     def tag_for(name: str) -> Tag | None:
@@ -114,7 +139,7 @@ def _read(history: History, tags: list[Tag] | None) -> Cells:
             return known.setdefault(fold(name), Tag(name, switch=True))
         return known.get(fold(name))
 
-    return read_long(history.tables, history.roles, tag_for, history.options.good)
+    return history.cells.long(tag_for)
 
 
 def _is_measurement(history: History, cells: Cells, i: int, left_out: list[TagReport]) -> bool:
@@ -129,8 +154,8 @@ def _is_measurement(history: History, cells: Cells, i: int, left_out: list[TagRe
 def _no_sensors(history: History, left_out: list[TagReport]) -> str:
     if history.roles.quality and any(report.tally for report in left_out):
         return (
-            f"No reading is usable. If {history.roles.quality!r} marks good readings in its own "
-            "way, name that value with --good."
+            f"No reading is usable. If {listing(list(history.roles.quality))} marks good readings "
+            "in its own way, name that value with --good."
         )
     reasons = " ".join(left_out_notes(left_out))
     return f"There is no sensor among {listing(history.tables.columns)}. {reasons}".strip()
@@ -140,4 +165,7 @@ def left_out_notes(left_out: list[TagReport]) -> list[str]:
     by_remark: dict[str, list[str]] = {}
     for report in left_out:
         by_remark.setdefault(report.remark, []).append(report.name)
-    return [f"Left out {listing(names)}: {remark}." for remark, names in by_remark.items()]
+    return [
+        (str if remark == _IGNORED else Guess)(f"Left out {listing(names)}: {remark}.")
+        for remark, names in by_remark.items()
+    ]

@@ -1,15 +1,23 @@
 """Decides from training data what each tag is, and which are not sensors."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 
 from tefd_tf.data.schema import Tag
 from tefd_tf.reading.columns.names import fold, listing, natural
-from tefd_tf.reading.columns.values import SWITCH_WORDS, Tally
+from tefd_tf.reading.columns.values import SWITCH_WORDS, Tally, split_unit, unit_factor
 from tefd_tf.reading.time.timeline import Timeline
+from tefd_tf.reading.time.times import epoch_scale
 
 MAX_STATES = 8
+_MOST_STRAYS = 0.1  # the share of a tag's readings that may be in some other unit
+# What historians write in place of a reading. These are no states of the plant.
+_NO_READING = re.compile(
+    r"^(bad|#|\?|\[-\d|err|invalid|unknown|unavailable|configure|ptcreated|calcfailed)"
+    r"|timeout|nodata|scanoff|comm(s|unication)?(fail|err|los)|notconnect|intfshut|outofserv"
+)
 _FEWEST_ROWS = 20  # in fewer, any rising column looks like a counter
 
 
@@ -39,27 +47,39 @@ def classify(name: str, tally: Tally) -> Tag | str:
     words = {text: n for text, n in tally.texts.items() if fold(text) in SWITCH_WORDS}
     others = [text for text in tally.texts if text not in words]
     numbers = tally.good - sum(words.values())
-    binary = tally.whole and tally.low >= 0 and tally.high <= 1
-    if numbers and (len(others) <= MAX_STATES or numbers >= tally.bad):
-        return Tag(name, switch=binary)
-    both_words = len({SWITCH_WORDS[fold(word)] for word in words}) == 2
-    if words and (both_words or tally.good >= 4 * tally.bad):
-        return Tag(name, switch=True)
+    unit = max(tally.units, key=tally.units.__getitem__, default="")
+    unit = unit if 2 * tally.units.total() > numbers else ""
+    strays = sum(n for own, n in tally.units.items() if unit_factor(own, unit) is None)
+    if unit:  # `3D` among `Drill` and `Probe` is a name too
+        names = (t for t in tally.texts if not (split_unit(t)[1] or _NO_READING.search(fold(t))))
+        strays += sum(tally.texts[text] for text in names)
+    mixed = strays > _MOST_STRAYS * numbers
+    if numbers and not mixed and (len(others) <= MAX_STATES or numbers >= tally.bad):
+        binary = tally.whole and tally.low >= 0 and tally.high <= 1
+        return Tag(name, switch=binary and not unit, unit=unit)
     states = {fold(text): text for text, _ in reversed(tally.texts.most_common())}
+    states = {key: text for key, text in states.items() if not _NO_READING.search(key)}
+    states.pop(fold(name), None)  # a header that is repeated among the rows
+    if words and (states.keys() <= SWITCH_WORDS.keys() or len(states) > MAX_STATES):
+        return Tag(name, switch=True)
     if not states:
         return "it has no usable reading"
     if len(states) == 1:
         return f"it holds only the text {listing(list(states.values()))}"
     if len(states) > MAX_STATES:
-        return f"it holds more than {MAX_STATES} different texts"
+        too_many = f"it holds more than {MAX_STATES} different texts"
+        return (
+            f"it mixes the units {listing(list(tally.units), 4)}"
+            if len(tally.units) > 1
+            else too_many
+        )
     return Tag(name, states=tuple(sorted(states.values(), key=natural)))
 
 
 def needs_second_pass(tag: Tag, tally: Tally) -> bool:
-    """Whether reading it as a switch gave wrong values."""
-    return bool(tag.states) or (
-        not tag.switch and any(fold(t) in SWITCH_WORDS for t in tally.texts)
-    )
+    """Whether reading it as a switch without a unit gave wrong values."""
+    has_words = any(fold(text) in SWITCH_WORDS for text in tally.texts)
+    return bool(tag.states) or len(tally.units) > 1 or (has_words and not tag.switch)
 
 
 def why_not_a_measurement(tag: Tag, tally: Tally, column: np.ndarray, line: Timeline) -> str | None:
@@ -67,7 +87,7 @@ def why_not_a_measurement(tag: Tag, tally: Tally, column: np.ndarray, line: Time
     for word, meaning in {"normal": "labels", "good": "quality flags"}.items():
         if word in map(fold, tag.states):
             return f"its texts look like {meaning}"
-    if tag.switch or len(line.rows) < _FEWEST_ROWS:
+    if tag.switch or tag.unit or len(line.rows) < _FEWEST_ROWS:
         return None
     if _tells_time(column, line):
         return "it counts rows or time"
@@ -80,7 +100,7 @@ def why_not_a_measurement(tag: Tag, tally: Tally, column: np.ndarray, line: Time
     if tag.states:
         never_returns = moves.sum() == len(tag.states) - 1 > 1
         return "it looks like a run id" if never_returns or not moves[within].any() else None
-    epoch = 6e8 < tally.low < tally.high < 4e9 or 6e11 < tally.low < tally.high < 4e12
+    epoch = tally.low < tally.high and epoch_scale(tally.low) and epoch_scale(tally.high)
     counts = np.sum(change[within] == 1) > 0.9 * within.sum()
     if counts or (epoch and not (change[within] < 0).any()):
         return "it counts rows or time"

@@ -1,35 +1,37 @@
-"""Finds the table in the first lines of a text file: separator, header and units."""
+"""Finds the table in the first lines of a file: its separator, header and units."""
 
 import csv
 import re
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import accumulate
 from statistics import median_high
 
+from tefd_tf.errors import Guess
 from tefd_tf.reading.columns.names import fold
-from tefd_tf.reading.columns.values import parse_number
+from tefd_tf.reading.columns.values import parse_number, split_unit
+from tefd_tf.reading.columns.vocabulary import says_time
+from tefd_tf.reading.time.stamps import kind_of_text
 
 WHITESPACE = " "
-_DATE = re.compile(
-    r"\d{1,4}[-/. ](\d{1,2}|[a-z]{3,9})[-/. ]\d{1,4}(t|\b)|[a-z]{3,9} \d{1,2},? \d{4}"
-    r"|(.* )?\d{1,2}:\d\d\b",
-    re.IGNORECASE,
-)
+SAMPLE_LINES = 400
+MOST_TITLE_ROWS = 300
+TOTALS = re.compile(r'\n[,;|\t" ]*(totals?|sum|average|mean):?"?[,;|\t].*[\s,;|]*\Z', re.I)
 _FIELD = re.compile(r'"[^"]*"|\S+(?: \d{1,2}:\d\d\S*(?: [AP]M\b)?)?')  # a date keeps its time
-_MOST_TITLE_ROWS = 60
 _MOST_UNIT_ROWS = 3
+_LAST_ROWS = 30  # these show the table's width, whatever stands above it
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """`skip` lines come before the data, and `sample` is its first rows."""
+    """`skip` lines, or rows of a sheet, come before the data, and `sample` is its first rows."""
 
-    separator: str
     header: list[str]
     units: list[str]
     skip: int
     sample: list[list[str]]
     notes: list[str]
+    separator: str = ","
 
 
 def split(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[list[str]]:
@@ -38,15 +40,23 @@ def split(lines: Iterable[str], separator: str, strict: bool = False) -> Iterato
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def is_date(text: str) -> bool:
-    return bool(_DATE.match(text.strip()))
-
-
 def sniff(lines: list[str], expected: Collection[str]) -> Dialect:
-    """`expected` are names that a header is likely to hold."""
     separator = _separator(lines)
-    rows, ends = _rows(lines, separator)
-    width = _usual([len(row) for row in rows])
+    rows, ends = [], [0]
+    reader = split(lines, separator)
+    for count, row in enumerate(reader, 1):
+        if any(cell.strip() for cell in row):
+            rows.append([cell.strip() for cell in row])
+            ends.append(getattr(reader, "line_num", count))
+    if not rows:
+        return Dialect([""], [], len(lines), [], [])
+    found = find_header(rows, expected)
+    return replace(found, skip=ends[found.skip], separator=separator)
+
+
+def find_header(rows: list[list[str]], expected: Collection[str]) -> Dialect:
+    """`rows` are not empty, and `expected` are names that a header is likely to hold."""
+    width = _usual([len(row) for row in rows if not row[0].startswith("#")] or [len(rows[-1])])
     at = _header_row(rows, width, {fold(name) for name in expected})
     notes = [f"Skipped {at} lines above the header."] if at else []
     names_a_figure = any(
@@ -54,22 +64,38 @@ def sniff(lines: list[str], expected: Collection[str]) -> Dialect:
         for cell, below in zip(rows[at], rows[-1], strict=False)
     )
     if _is_headless(rows[at]) and not names_a_figure:
-        header = [f"column_{i + 1}" for i in range(width)]
-        notes.append(f"There is no header, so the columns are named column_1 to column_{width}.")
-        return Dialect(separator, header, [], ends[at - 1] if at else 0, rows[at:], notes)
+        notes.append(Guess(f"There is no header, so the columns are column_1 to column_{width}."))
+        return Dialect([f"column_{i + 1}" for i in range(width)], [], at, rows[at:], notes)
     first = at + 1
-    if any(map(_figures, rows[first:])):
-        while first <= at + _MOST_UNIT_ROWS and not _figures(rows[first]):
-            notes.append(f"Took line {ends[first]} as units or descriptions, not as readings.")
+    if any(map(has_figures, rows[first:])):
+        while first <= at + _MOST_UNIT_ROWS and not has_figures(rows[first]):
             first += 1
-    header, units = rows[at], rows[at + 1] if first > at + 1 else []
-    if header[0] == "#" and len(header) > width:  # NumPy writes the header as a comment
-        header = header[1:]
-    header[0] = header[0].removeprefix("# ")
+            notes.append(f"Took row {first} as units or descriptions, not as readings.")
+    names, units = rows[at], rows[at + 1] if first > at + 1 else []
+    if names[0] == "#" and len(names) > width:  # NumPy writes the header as a comment
+        names = names[1:]
+    names = [names[0].removeprefix("# "), *names[1:]]
+    filled = list(filter(None, names))
+    if at and len(set(filled)) < len(filled) and sum(map(bool, rows[at - 1])) > 1:
+        names = _stacked(rows[at - 1], names)
+    elif (
+        sum(bool(below and not name) for name, below in zip(names[1:], units[1:], strict=False)) > 1
+    ):
+        names, units = _stacked(names, units), []
     full = [row for row in rows[first:] if len(row) == width and row[-1]]
-    if 1 < len(header) == width - 1 and 0 < len({row[0] for row in full}) == len(full):
-        header, units = ["", *header], ["", *units]  # R gives its row names no header
-    return Dialect(separator, header, units, ends[first - 1], rows[first:], notes)
+    if 1 < len(names) == width - 1 and 0 < len({row[0] for row in full}) == len(full):
+        names, units = ["", *names], ["", *units]  # R gives its row names no header
+    return Dialect(names, units, first, rows[first:], notes)
+
+
+def _stacked(upper: list[str], lower: list[str]) -> list[str]:
+    """A header in two rows, of which the upper names each group of columns once."""
+    padded = upper + [""] * len(lower)
+    groups: Iterator[str] = accumulate(padded, lambda before, name: name or before)
+    return [
+        f"{group} {name}" if group and name else name
+        for group, name in zip(groups, lower, strict=False)
+    ]
 
 
 def _separator(lines: list[str]) -> str:
@@ -78,53 +104,62 @@ def _separator(lines: list[str]) -> str:
     csv.Sniffer takes decimal commas for separators, and gives up at title rows.
     """
     lines = [line for line in lines if line.strip()]
+    lines = [line for line in lines if not line.startswith("#")] or lines
     text = "".join(lines)
 
     def agreement(separator: str) -> int:
         widths = [len(row) for row in split(lines, separator)] if separator in text else [1]
         return widths.count(_usual(widths)) if _usual(widths) > 1 else 0
 
-    best = max(("\t", ";", "|", ",", WHITESPACE), key=agreement)
+    # Spaces in a banner and in cells such as `5 kW` can line up by chance.
+    last = next(split(lines[-1:], WHITESPACE), [])
+    spaced = not any(re.search("[,;|]", c) and parse_number(c, None) is None for c in last)
+    best = max(("\t", ";", "|", ","), key=agreement)
+    if agreement(WHITESPACE) > agreement(best) * (1 if spaced else 2):
+        return WHITESPACE
     return best if agreement(best) else ","
 
 
 def _usual(widths: list[int]) -> int:
-    """The table's width, which the last rows show best."""
-    return median_high(widths[-max(3, len(widths) // 3) :])
-
-
-def _rows(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
-    """The rows that are not empty, and the number of the line on which each ends."""
-    rows, ends = [], []
-    reader = split(lines, separator)
-    for count, row in enumerate(reader, 1):
-        if any(cell.strip() for cell in row):
-            rows.append([cell.strip() for cell in row])
-            ends.append(getattr(reader, "line_num", count))
-    return (rows, ends) if rows else ([[""]], [len(lines)])
+    return median_high(widths[-min(max(3, len(widths) // 3), _LAST_ROWS) :])
 
 
 def _is_figure(cell: str) -> bool:
-    return parse_number(cell, None) is not None or is_date(cell)
+    number = split_unit(cell)[0] if re.search(r"[ .,]", cell) else cell  # 1A is a name
+    return parse_number(number, None) is not None or kind_of_text(cell) != "text"
 
 
-def _figures(row: list[str]) -> bool:
+def has_figures(row: list[str]) -> bool:
     return any(map(_is_figure, row))
 
 
 def _header_row(rows: list[list[str]], width: int, expected: set[str]) -> int:
     """The row with most names. Titles are short, and units and group names repeat."""
-    scores: list[tuple[bool, int, int, int]] = []
-    for row in rows[:_MOST_TITLE_ROWS]:
-        names = {cell for cell in row if cell and not _is_figure(cell)}
+    rows, least = rows[:MOST_TITLE_ROWS], max(2, sum(map(_is_figure, rows[-1])))
+    # A banner may hold figures too. It lasts while a row of new names is still to come.
+    banner = max(
+        (
+            at
+            for at, row in enumerate(rows[:-1])
+            if len({*row} - {""}) >= least and not has_figures(row) and row not in rows[:at]
+        ),
+        default=0,
+    )
+    scores: list[tuple[int, ...]] = []
+    figured = 0
+    for at, row in enumerate(rows):
+        names = {cell for cell in row[: width + 1] if cell and not _is_figure(cell)}
         filled = sum(map(bool, row))
-        is_data = filled > max(2, width - 2) and _is_headless(row)
+        is_data = at >= banner and filled > max(2, width - 2) and _is_headless(row)
         if is_data and scores and max(scores)[0]:
             break
-        index_header = len(row) > 1 and not row[0] and all(row[1:])
         fits = 2 * filled >= min(width, len(row)) and len(row) >= width - 1
         known = len(expected & {fold(name) for name in names})
-        scores.append((fits, known if known > 1 else 0, len(names) + index_header, filled))
+        index_header = len(row) > 1 and not row[0] and all(row[1:])
+        count = min(len(names) + index_header, width)
+        timely = any(map(says_time, names)) and not has_figures(row)
+        scores.append((fits, known if known > 1 else 0, count, timely, figured, min(filled, width)))
+        figured += at < banner and has_figures(row)
         if is_data:
             break
     return scores.index(max(scores))

@@ -1,10 +1,12 @@
-"""`Tables`: files, folders or a DataFrame, seen as one table."""
+"""`Tables`: files, folders, a query or a DataFrame, seen as one table."""
 
 import csv
 import os
+import re
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,49 +14,91 @@ import pandas as pd
 import pyarrow as pa
 from python_calamine import CalamineError
 
+from tefd_tf.data.locations import Database, located
 from tefd_tf.data.options import ReadOptions
 from tefd_tf.errors import InputError
-from tefd_tf.reading.columns.names import match, natural
-from tefd_tf.reading.formats.delimited import open_text, open_workbook
+from tefd_tf.reading.columns.names import FILE_COLUMN, match, natural, tidy
+from tefd_tf.reading.columns.values import assumed_mark, proven_mark
+from tefd_tf.reading.formats.database import query_table
+from tefd_tf.reading.formats.delimited import TextTable
 from tefd_tf.reading.formats.table import FrameTable, ParquetTable, Table
+from tefd_tf.reading.formats.workbook import WorkbookTable
 
 Source: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | pd.DataFrame
 
 _PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".gz", *_PARQUET, *_WORKBOOKS)
+_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".lvm", ".gz", *_PARQUET, *_WORKBOOKS)
 
 
 class Tables:
-    """`columns` is the union of the files' columns, spelled as they first appear."""
+    """
+    Attributes:
+        columns: the union of the files' columns, spelled as they first appear.
+        spellings: for each part, its own name for each of those that it has.
+        first_cells: each column's first cells that are not blank.
+        decimal: the decimal mark, if the data or the user has shown it.
+    """
 
-    def __init__(self, source: Source, options: ReadOptions, expected: Collection[str]) -> None:
+    def __init__(
+        self,
+        source: Source,
+        options: ReadOptions,
+        expected: Collection[str],
+        remembered: str | None = None,
+    ) -> None:
+        """`expected` are names that a header may hold, and `remembered` a model's decimal mark."""
         self._skipped: list[str] = []
-        if isinstance(source, pd.DataFrame):
-            self.parts: list[Table] = [FrameTable(source, options)]
-        else:
-            self.parts = [_open(path, options, expected) for path in self._files(source, options)]
+        self.parts: list[Table] = []
         self.columns: list[str] = []
         self.spellings: list[dict[str, str]] = []
-        for part in self.parts:
+        self.first_cells: dict[str, list[str]] = {}
+        self.decimal: str | None = None
+        for part in self._opened(source, options, expected):
+            with _blaming(part.name, InputError):
+                mark, doubtful = proven_mark(chain.from_iterable(part.sample))
+                mark = mark or assumed_mark(doubtful, part.separator, options.decimal, remembered)
+            part.decimal, self.decimal = mark or ".", self.decimal or mark
             known = match(self.columns, part.columns)
-            taken = set(known.values())
-            new = [column for column in part.columns if column not in taken]
+            new = {c: i for i, c in enumerate(part.columns) if c not in set(known.values())}
+            for column, i in new.items():
+                cells = (row[i] for row in part.sample if i < len(row))
+                self.first_cells[column] = list(filter(None, map(tidy, cells)))
+            part.sample = []  # thousands of files would keep it all
+            self.parts.append(part)
             self.columns += new
             self.spellings.append(known | {column: column for column in new})
 
-    def _files(self, source: Source, options: ReadOptions) -> list[Path]:
+    def _opened(
+        self, source: Source, options: ReadOptions, expected: Collection[str]
+    ) -> Iterator[Table]:
+        if isinstance(source, pd.DataFrame):
+            yield FrameTable(source)
+            return
         given: list[Any] = list(source) if isinstance(source, list | tuple) else [source]
         if not given or not all(isinstance(path, str | os.PathLike) for path in given):
             raise InputError(f"Expected paths or a DataFrame, received {type(source).__name__}.")
+        paths = list(map(located, given))
+        if options.query or any(isinstance(path, Database) for path in paths):
+            if len(paths) > 1 or not isinstance(paths[0], Database):
+                raise InputError("Expected one database URL, with --query, or else only files.")
+            yield query_table(paths[0].url, options.query)
+            return
         files: list[Path] = []
-        for path in map(Path, given):
+        for path in paths:
             if not path.exists():
-                raise InputError(f"No such file or folder: {path}")
+                raise InputError(f"No such file or folder: {re.sub(':.*@', ':***@', str(path))}")
             if not path.is_dir() and not path.is_file():
                 raise InputError(f"{path} can be read only once. Save it to a file first.")
             files += self._in_folder(path, options) if path.is_dir() else [path]
-        return list({file.resolve(): file for file in files}.values())
+        for path in {file.resolve(): file for file in files}.values():
+            with _blaming(str(path)):
+                if path.suffix.lower() in _PARQUET:
+                    yield ParquetTable(path)
+                elif path.suffix.lower() in _WORKBOOKS:
+                    yield WorkbookTable(path, expected)
+                else:
+                    yield TextTable(path, options.encoding, expected)
 
     def _in_folder(self, folder: Path, options: ReadOptions) -> list[Path]:
         log = Path(options.events).resolve() if isinstance(options.events, str | Path) else None
@@ -84,20 +128,30 @@ class Tables:
 
     @property
     def notes(self) -> list[str]:
-        notes = [f"{Path(part.name).name}: {note}" for part in self.parts for note in part.notes]
+        notes = [type(n)(f"{Path(part.name).name}: {n}") for part in self.parts for n in part.notes]
         return self._skipped + notes
 
     def chunks(
         self, columns: list[str], texts: Collection[str]
     ) -> Iterator[tuple[int, pd.DataFrame]]:
         """The index of each part with its chunks. A column that a part lacks is blank."""
+        names = self.file_names
         for index, (part, spelling) in enumerate(zip(self.parts, self.spellings, strict=True)):
             own = {spelling[column]: column for column in columns if column in spelling}
             own_texts = [name for name, column in own.items() if column in texts]
             with _blaming(part.name):
                 for chunk in _one_ahead(part.read(list(own) or part.columns[:1], own_texts)):
+                    chunk = chunk.rename(columns=own).reindex(columns=columns)
+                    if FILE_COLUMN in columns and FILE_COLUMN not in self.columns:
+                        chunk[FILE_COLUMN] = names[index]
                     if len(chunk):
-                        yield index, chunk.rename(columns=own).reindex(columns=columns)
+                        yield index, chunk
+
+    def whole(self, columns: list[str]) -> pd.DataFrame:
+        chunks = [chunk for _, chunk in self.chunks(columns, columns)]
+        if not chunks:
+            raise InputError(f"There are no rows of data in {self.name}.")
+        return pd.concat(chunks, ignore_index=True)
 
 
 def _one_ahead(chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
@@ -109,17 +163,9 @@ def _one_ahead(chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
             yield chunk
 
 
-def _open(path: Path, options: ReadOptions, expected: Collection[str]) -> Table:
-    with _blaming(str(path)):
-        if path.suffix.lower() in _PARQUET:
-            return ParquetTable(path, options)
-        opener = open_workbook if path.suffix.lower() in _WORKBOOKS else open_text
-        return opener(path, options, expected)
-
-
 @contextmanager
-def _blaming(name: str) -> Iterator[None]:
+def _blaming(name: str, *more: type[Exception]) -> Iterator[None]:
     try:
         yield
-    except (OSError, UnicodeError, csv.Error, pa.ArrowException, CalamineError) as error:
+    except (OSError, UnicodeError, csv.Error, pa.ArrowException, CalamineError, *more) as error:
         raise InputError(f"Cannot read {name}: {error}") from error

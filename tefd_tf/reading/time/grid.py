@@ -12,15 +12,36 @@ from tefd_tf.reading.time.timeline import Timeline, usual_step
 
 _CELL_BYTES = 8  # a float32, and a copy while tags become sensors
 _STEP_BYTES = 64  # a step's time, keys and indices
+_INSTANT = 1e-3  # of a step: no more than rounding in the stamps, or the time that a scan takes
+_JUDGED_ROWS = 5_000
+# How many rows' time the fastest tag must let pass, if rows share stamps and if they do not.
+_SHARED_SCAN, _SPREAD_SCAN = 1.5, 20
 
 
 def step_of(elapsed: Any, period: float) -> Any:
     """The first step that shows a reading taken this long after its run began."""
-    return np.ceil(elapsed / period - 1e-3)  # the margin is for rounding in the stamps
+    return np.ceil(elapsed / period - _INSTANT)
+
+
+def scan_step(cells: Cells, line: Timeline) -> float | None:
+    """The time between scans, if a wide table spreads each over rows an instant apart, or less."""
+    if cells.tag is not None or line.seconds is None or not (period := line.steps.period()):
+        return None
+    seconds, run = line.seconds[:_JUDGED_ROWS], np.cumsum(line.starts[:_JUDGED_ROWS])
+    usual = []
+    for at, _ in cells.by_tag(line.rows[:_JUDGED_ROWS]):
+        steps = np.diff(seconds[at])[np.diff(run[at]) == 0]
+        if len(steps) > 1 and not line.steps.are_coarse:
+            steps = steps[steps >= _INSTANT * np.quantile(steps, 0.75, method="lower")]
+        usual += [usual_step(steps)] if len(steps) > 1 else []
+    apart = _SHARED_SCAN if line.steps.are_coarse else _SPREAD_SCAN
+    return min(usual) if usual and min(usual) >= apart * period else None
 
 
 def logging_step(cells: Cells, line: Timeline) -> tuple[float | None, bool]:
     """The usual time between two readings of a tag, and whether tags are logged on change."""
+    if scan := scan_step(cells, line):
+        return scan, False
     if cells.tag is None or line.seconds is None:
         steps = line.steps.length / line.steps.shared
     else:

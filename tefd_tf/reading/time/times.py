@@ -1,6 +1,7 @@
-"""From a time column to seconds."""
+"""From the time columns of a file, or of one live row, to seconds."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,27 +9,33 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from pandas.tseries.api import guess_datetime_format
 
 from tefd_tf.data.options import SECONDS_PER, ReadOptions
+from tefd_tf.data.schema import Schema
 from tefd_tf.errors import InputError
-from tefd_tf.reading.columns.names import fold, tidy
-from tefd_tf.reading.columns.roles import COUNT
+from tefd_tf.reading.columns.names import bare
 from tefd_tf.reading.columns.values import parse_number
+from tefd_tf.reading.columns.vocabulary import obvious
+from tefd_tf.reading.time.stamps import DAY, read_stamps
 
-DAY = 86400.0
-_SERIAL_1970, _SERIAL_2100 = 25569, 73051  # spreadsheets count days from 1900
-_DAY_MONTH = r"^(\d{1,2})[./-](\d{1,2})[./-](?:(\d{4})|(\d\d))\b"
-_DURATION = r"(\d+ days?,? )?\d+:\d\d:\d\d(\.\d+)?"
-_OF_DAY = rf"{_DURATION}|\d{{1,2}}:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?"
-_OFFSET = r":\d\d(?:\.\d+)? ?(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$"
-_ZONE_NAME = r" [A-Z]{1,3}[SDE]T$"  # such as CEST; these are not unique, so --timezone decides
-_UNIT_IN_NAME = {"ms": "ms", "min": "min(ute)?s?", "h": "h|hrs?|hours?", "d": "d|days?"}
+CALENDAR = ("year", "month", "day")
+DATES_AS_DAYS = (25569, 73051)  # 1970 and 2100; spreadsheets count days from 1900
+_LIKELY_DAYS = (32874, 51136)  # 1990 and 2040
+_EPOCH_SECONDS = (6e8, 4e9)  # 1989 and 2096
+PACKED = r"^((?:19|20)\d\d)(0\d|1[0-2])([0-3]\d)(?:(\d\d)(\d\d)(\d\d)?)?$"  # 20240131083000
+_UNIT_IN_NAME = {
+    "ms": "ms|msec|milli(tm|s|seconds?)",
+    "s": "s|secs?|seconds?",
+    "min": "min(ute)?s?",
+    "h": "h|hrs?|hours?(ending|ofday)?|ending",
+    "d": "d|days?",
+}
+_JUDGED_CELLS = 1000
 
 
 @dataclass(frozen=True)
 class Clock:
-    """How a column tells time.
+    """How a table tells time.
 
     Attributes:
         dated: seconds count from 1970, not from the start of a run.
@@ -37,7 +44,7 @@ class Clock:
         serial: the numbers are a spreadsheet's days.
         counted: the numbers count rows, so they give an order and no period.
         of_day: hours and minutes without a date, which may wrap at midnight.
-        day_first: the order of day and month, if the column has one.
+        day_first: the order of day and month, if that is known.
         timezone: the zone of stamps that carry none.
     """
 
@@ -50,11 +57,6 @@ class Clock:
     day_first: bool | None = None
     timezone: str | None = None
 
-    def from_numbers(self, numbers: Any) -> Any:
-        if self.serial:
-            return np.round((numbers - _SERIAL_1970) * DAY)
-        return numbers * self.scale
-
     def show(self, seconds: np.ndarray) -> Any:
         """Seconds as a column for the user: numbers in their unit, or timestamps."""
         if not self.dated or (self.scale and not self.serial):
@@ -65,206 +67,198 @@ class Clock:
         )
 
 
+def clock_of_model(schema: Schema | None) -> Clock | None:
+    return Clock(dated=schema.dated) if schema else None
+
+
+def read_times(
+    parts: Sequence[pd.Series], options: ReadOptions, decimal: str | None, known: Clock | None
+) -> tuple[np.ndarray, np.ndarray, Clock]:
+    """Seconds, NaN where a row has no time, taken as early and as late as autumn's hour allows.
+
+    Args:
+        parts: the time column, or a date and what adds to it.
+        options: those that bear on time apply.
+        decimal: the decimal mark.
+        known: the clock of the rows before, or as much as a model or other data says of it.
+    """
+    first, *rest = (_numbers_if_any(typed(part), decimal) for part in parts)
+    if [bare(part.name) for part in parts[:3]] == list(CALENDAR):
+        first, rest = (first * 10_000 + rest[0] * 100 + rest[1]).rename("date"), rest[2:]
+    first = _unpacked(first)
+    if rest and rest[0].dtype.kind not in "iuf" and first.dtype.kind not in "iuf":
+        first = joined(first, rest.pop(0))
+    if first.dtype.kind in "iuf":
+        numbers = first.to_numpy(float, na_value=np.nan)
+        numbers = np.where(np.isinf(numbers), np.nan, numbers)
+        clock = known if known and known.scale else _clock_of(numbers, first.name, options, known)
+        seconds = _from_days(numbers) if clock.serial else numbers * (clock.scale or 1)
+        in_utc = np.array(not clock.serial)
+    else:
+        day_first = options.day_first if not known or known.day_first is None else known.day_first
+        seconds, in_utc, clock = _from_stamps(first, day_first)
+    for part in rest:
+        if part.dtype.kind in "iuf":
+            unit = _unit_in(part.name) or options.time_unit or _unit_beside_date(part, clock, known)
+            seconds = seconds + part.to_numpy(float, na_value=np.nan) * SECONDS_PER[unit]
+        else:
+            seconds = seconds + _from_stamps(part, None)[0]
+    zoned = clock.dated and bool(options.timezone or in_utc.any())
+    clock = replace(clock, zoned=zoned, timezone=options.timezone)
+    if not (clock.dated and options.timezone) or in_utc.all():
+        return seconds, seconds, clock
+    wall = pd.DatetimeIndex(np.round(seconds * 1e6).astype("datetime64[us]"))
+    early, late = (
+        _seconds(wall.tz_localize(options.timezone, np.full(len(wall), summer), "shift_forward"))
+        for summer in (True, False)
+    )
+    return np.where(in_utc, seconds, early), np.where(in_utc, seconds, late), clock
+
+
 def typed(column: pd.Series) -> pd.Series:
     """A text column as integers or floats, if that is what all of it holds."""
-    if column.dtype == "str":
+    if column.dtype.kind == "O":
+        texts = pa.array(column.astype("str"))
         for kind in (pa.int64(), pa.float64()):
-            if (numbers := _cast(column, kind)) is not None:
-                return numbers
+            if (numbers := _cast(texts, kind)) is not None:
+                return pd.Series(
+                    numbers.to_numpy(zero_copy_only=False), column.index, name=column.name
+                )
     return column
 
 
-def with_date(date: pd.Series, time_of_day: pd.Series) -> pd.Series:
-    days = date.astype("str").str.replace(" 00:00:00", "")
-    return (days + " " + time_of_day.astype("str")).rename(time_of_day.name)
+def joined(date: pd.Series, time_of_day: pd.Series | None = None) -> pd.Series:
+    if time_of_day is None:
+        return date
+    days = date.ffill().astype("str").str.replace(r"[ T]00:00:00$", "", regex=True)
+    return days + " " + time_of_day.astype("str").str.removeprefix("0 days ")
 
 
-def _cast(column: pd.Series, kind: pa.DataType) -> pd.Series | None:
-    texts = pa.array(column)
+def epoch_scale(number: float) -> float | None:
+    """Seconds per unit, if the number is a time since 1970."""
+    fits = (s for s in (1, 1e-3, 1e-6, 1e-9) if _EPOCH_SECONDS[0] < number * s < _EPOCH_SECONDS[1])
+    return next(fits, None)
+
+
+def _cast(texts: pa.Array, kind: pa.DataType) -> pa.Array | None:
     try:
         pc.cast(texts[:1], kind)  # a failing cast is slow, since it goes through every cell
-        return pc.cast(texts, kind).to_pandas().rename(column.name)
+        return pc.cast(texts, kind)
     except pa.ArrowInvalid:
         return None
 
 
-def read_times(
-    column: pd.Series, options: ReadOptions, decimal: str | None = None, dated: bool = False
-) -> tuple[np.ndarray, Clock]:
-    """Seconds, NaN where a cell is no time. `dated` says that dates are expected."""
-    if column.dtype.kind == "m":
-        return column.dt.total_seconds().to_numpy(float), Clock(of_day=True)
-    if column.dtype.kind == "M":
-        return _from_stamps(column, options.timezone)
+def _numbers_if_any(column: pd.Series, decimal: str | None) -> pd.Series:
+    """Text as numbers, if most of it is numbers that Arrow cannot read."""
+    head = column.iloc[:_JUDGED_CELLS].dropna().tolist() if column.dtype.kind == "O" else []
+    if 2 * sum(parse_number(str(cell), decimal) is not None for cell in head) <= len(head):
+        return column
+    return column.astype(object).map(lambda cell: parse_number(str(cell), decimal)).astype(float)
+
+
+def _unpacked(column: pd.Series) -> pd.Series:
+    """Numbers such as 20240131 as text. Eight digits could be elapsed time, so the name counts."""
     if column.dtype.kind not in "iuf":
-        column = typed(column.astype("str").reset_index(drop=True))
-    if column.dtype.kind in "iuf":
-        return _from_numbers(column.to_numpy(float, na_value=np.nan), column.name, options, dated)
-    for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
-        if (stamps := _cast(column, kind)) is not None:
-            return _from_stamps(stamps, options.timezone)
-    column = column.str.strip()
-    head = column.dropna().head(20)
-    if 2 * sum(parse_number(cell, decimal) is not None for cell in head) > len(head):
-        codes, cells = pd.factorize(column.fillna(""))
-        numbers = np.array([parse_number(cell, decimal) for cell in cells], dtype=float)
-        return _from_numbers(numbers[codes], column.name, options, dated)
-    if 2 * head.str.fullmatch(_OF_DAY).sum() > len(head):
-        return _from_times_of_day(column), Clock(of_day=True)
-    return _from_texts(column, options)
+        return column
+    head = [f"{number:.0f}" for number in column.iloc[:_JUDGED_CELLS].dropna()]
+    least = 8 if "date" in bare(column.name) else 12
+    if not head or not all(len(text) >= least and re.match(PACKED, text) for text in head):
+        return column
+    digits = pa.array(column.astype("Int64").astype("str"))
+    return (
+        pc.replace_substring_regex(digits, PACKED, r"\1-\2-\3 0\4:\5:\6")
+        .to_pandas()
+        .str.replace(r" 0::$|:$", "", regex=True)
+    )
 
 
-def read_time(cell: object, clock: Clock, after: float) -> float:
-    """`read_times` for one cell of a stream whose last row came at `after`."""
-    if clock.scale:
-        number = parse_number(str(cell), None)
-        return np.nan if number is None else float(clock.from_numbers(number))
-    text = re.sub(_ZONE_NAME, "", tidy(cell))
-    if parts := re.match(_DAY_MONTH, text):
-        day_first = _day_first(np.array([parts.groups()[:2]], int), clock.day_first, text)
-        day, month = (parts[1], parts[2]) if day_first else (parts[2], parts[1])
-        text = f"{parts[3] or '20' + parts[4]}-{month}-{day}{text[parts.end() :]}"
-    try:
-        if clock.of_day and re.fullmatch(_DURATION, text):
-            stamp = pd.Timestamp(0) + pd.Timedelta(text)
-        else:
-            stamp = pd.Timestamp(f"1970-01-01 {text}" if clock.of_day else text)
-        if stamp.tzinfo is None and clock.timezone and not clock.of_day:
-            early, late = (
-                stamp.tz_localize(clock.timezone, summer, "shift_forward").timestamp()
-                for summer in (True, False)
-            )
-            return late if early < after else early
-        seconds = stamp.timestamp()
-    except ValueError:
-        return np.nan
-    if clock.of_day and after > seconds:
-        seconds += DAY * round((after - seconds) / DAY)
-    return seconds
-
-
-def _from_numbers(
-    numbers: np.ndarray, name: object, options: ReadOptions, dated: bool
-) -> tuple[np.ndarray, Clock]:
-    if np.isinf(numbers).any():
-        numbers = np.where(np.isinf(numbers), np.nan, numbers)
-    head = np.unique(numbers[:1000][~np.isnan(numbers[:1000])])
+def _clock_of(numbers: np.ndarray, name: Any, options: ReadOptions, known: Clock | None) -> Clock:
+    head = np.unique(numbers[:_JUDGED_CELLS][~np.isnan(numbers[:_JUDGED_CELLS])])
     typical = float(np.median(head)) if len(head) else 0.0
-    unit = options.time_unit or _unit_in(str(name))
-    if not unit and _SERIAL_1970 < typical < _SERIAL_2100 and (dated or _steps_in_days(head)):
-        clock = Clock(dated=True, scale=DAY, serial=True)
-        stamps = pd.Series(pd.to_datetime(clock.from_numbers(numbers), unit="s", errors="coerce"))
-        seconds, wall = _from_stamps(stamps, options.timezone)
-        return seconds, replace(clock, zoned=wall.zoned, timezone=wall.timezone)
-    if not unit and 1.97e13 < typical < 2.1e13:  # such as 20240131083000
-        stamps = pd.to_datetime(
-            pd.Series(numbers).map("{:.0f}".format), format="%Y%m%d%H%M%S", errors="coerce"
+    unit = options.time_unit or _unit_in(name)
+    if not unit and obvious("count", [name]):
+        return Clock(scale=options.period or 1.0, counted=options.period is None)
+    if unit in (None, "d") and DATES_AS_DAYS[0] < typical < DATES_AS_DAYS[1]:
+        step = float(np.median(np.diff(head))) if len(head) > 1 else typical % 1
+        # Elapsed seconds move in whole milliseconds, and fractions of a day seldom do.
+        odd = step < 1 and abs(step * 1e3 - round(step * 1e3)) > 1e-3
+        if unit or odd or (known and known.dated) or re.search("date|datum|stamp", bare(name)):
+            return Clock(dated=True, scale=DAY, serial=True)
+        likely = _LIKELY_DAYS[0] < np.nanmin(numbers) < np.nanmax(numbers) < _LIKELY_DAYS[1]
+        if likely and step in (0.125, 0.25, 0.5, 1) and not known:
+            raise InputError(
+                f"Times such as {typical:g} in {name!r} may be seconds or a spreadsheet's days. "
+                "Name their unit, s or d, with --time-unit."
+            )
+    scale = SECONDS_PER[unit] if unit else epoch_scale(typical) or 1.0
+    return Clock(dated=epoch_scale(typical * scale) == 1, scale=scale)
+
+
+def _unit_beside_date(part: pd.Series, clock: Clock, known: Clock | None) -> str:
+    if not known and np.ptp(part) > 60 and ((part % 100 < 60) & (part // 100 % 100 < 60)).all():
+        raise InputError(
+            f"Times such as {part.max():g} in {part.name!r} may be hours and minutes. Write them "
+            "with colons, or else name their unit with --time-unit."
         )
-        return _from_stamps(stamps, options.timezone)
-    if not unit and COUNT.fullmatch(fold(name)):
-        clock = Clock(scale=options.period or 1.0, counted=options.period is None)
-        return clock.from_numbers(numbers), clock
-    scales = [SECONDS_PER[unit]] if unit else [1.0, 1e-3, 1e-6, 1e-9]
-    epoch = next((scale for scale in scales if 6e8 < typical * scale < 4e9), None)
-    clock = Clock(bool(epoch), bool(epoch), epoch or scales[0], timezone=options.timezone)
-    return clock.from_numbers(numbers), clock
+    return "d" if clock.serial and part.max() < 1 else "s"
 
 
-def _unit_in(name: str) -> str | None:
-    word = re.findall(r"[a-z]+", f"x {name.lower()}")[-1]
+def _unit_in(name: object) -> str | None:
+    word = re.findall(r"[a-z]+", f"x {str(name).lower()}")[-1]
     return next((unit for unit, words in _UNIT_IN_NAME.items() if re.fullmatch(words, word)), None)
 
 
-def _steps_in_days(numbers: np.ndarray) -> bool:
-    """Whether the usual step is a round number of seconds only if the unit is a day."""
-    step = np.median(np.diff(numbers)) if len(numbers) > 1 else 1.0
-    return bool(step < 0.1 and abs(step * 1e3 - round(step * 1e3)) > 1e-3)
+def _from_days(days: np.ndarray) -> np.ndarray:
+    """As exact as their digits: the fifth decimal of a day is about a second."""
+    rounded = (n for n in (5, 6, 7) if np.array_equal(days, days.round(n), equal_nan=True))
+    return np.round((days - DATES_AS_DAYS[0]) * DAY, next(rounded, 8) - 5)
 
 
-def _from_times_of_day(column: pd.Series) -> np.ndarray:
-    is_duration = column.str.fullmatch(_DURATION)
-    durations = pd.to_timedelta(column.where(is_duration), errors="coerce").dt.total_seconds()
-    others = _seconds(_parse("1970-01-01 " + column.mask(is_duration)))
-    return np.where(is_duration, durations, others)
+def _from_stamps(column: pd.Series, day_first: bool | None) -> tuple[np.ndarray, np.ndarray, Clock]:
+    """Seconds, which of them are UTC, and the clock."""
+    if column.dtype.kind == "m":
+        return column.dt.total_seconds().to_numpy(float), np.array(False), Clock(of_day=True)
+    stamps = pd.DatetimeIndex(column) if column.dtype.kind == "M" else None
+    if stamps is None:
+        texts = pa.array(column.astype("str"))
+        casts = (_cast(texts, pa.timestamp("us", zone)) for zone in (None, "UTC"))
+        if (iso := next((cast for cast in casts if cast is not None), None)) is None:
+            texts = pa.chunked_array(texts if isinstance(texts, pa.ChunkedArray) else [texts])
+            texts = texts.cast(pa.string()).combine_chunks()
+            seconds, in_utc, dated, day_first = read_stamps(texts, day_first)
+            return seconds, in_utc, Clock(dated, of_day=not dated, day_first=day_first)
+        stamps = pd.DatetimeIndex(iso.to_pandas())
+    return _seconds(stamps), np.array(stamps.tz is not None), Clock(True, day_first=day_first)
+
+
+def _seconds(stamps: pd.DatetimeIndex) -> np.ndarray:
+    return stamps.as_unit("us").asi8.view("timedelta64[us]") / np.timedelta64(1, "s")
 
 
 def past_midnight(seconds: np.ndarray) -> np.ndarray:
     """Times of day that go on counting where they would wrap."""
-    if np.any(seconds >= DAY):
+    if np.any(seconds > DAY):
         return seconds
     midnights = np.diff(pd.Series(seconds).ffill(), prepend=np.nan) < -DAY / 2
     return seconds + DAY * np.cumsum(midnights)
 
 
-def _from_texts(column: pd.Series, options: ReadOptions) -> tuple[np.ndarray, Clock]:
-    codes, cells = pd.factorize(column.fillna(""))
-    texts, day_first = pd.Series(cells), None
-    dates = texts[texts.str.match(_DAY_MONTH)]
-    if len(dates):
-        pairs = dates.str[:10].drop_duplicates().str.extract(r"(\d+)\D(\d+)").to_numpy(int)
-        day_first = _day_first(pairs, options.day_first, dates.iloc[0])
-        order = r"-\2-\1" if day_first else r"-\1-\2"
-        for year, century in ((r"(\d{4})", ""), (r"(\d\d)", "20")):
-            pattern = rf"^(\d{{1,2}})[./-](\d{{1,2}})[./-]{year}\b"
-            replaced = pc.replace_substring_regex(pa.array(texts), pattern, rf"{century}\3{order}")
-            texts = replaced.to_pandas()
-    texts = texts.str.replace(r"(:\d\d),(\d+)", r"\1.\2", regex=True)
-    texts = texts.str.replace(_ZONE_NAME, "", regex=True)
-    stamps = _parse(texts).take(codes).reset_index(drop=True)
-    has_offset = texts.str.contains(_OFFSET).to_numpy(bool)[codes]
-    seconds, clock = _from_stamps(stamps.dt.tz_localize(None), options.timezone)
-    seconds = np.where(has_offset, _seconds(stamps), seconds)
-    return seconds, replace(clock, zoned=clock.zoned or has_offset.any(), day_first=day_first)
+def through_autumn(early: np.ndarray, late: np.ndarray, series: np.ndarray) -> np.ndarray:
+    """Gives each row in the repeated hour to its first pass or its second, by the order of rows.
 
-
-def _day_first(pairs: np.ndarray, given: bool | None, example: str) -> bool | None:
-    first_is_day, second_is_day = pairs.max(axis=0) > 12
-    if first_is_day and second_is_day:
-        raise InputError("Some dates have the day first and others the month. Write them one way.")
-    if first_is_day or second_is_day:
-        return bool(first_is_day)
-    if given is None and (pairs[:, 0] != pairs[:, 1]).any():
-        raise InputError(
-            f"The date in {example!r} may have the day or the month first. "
-            "Pass --day-first or --month-first."
-        )
-    return given
-
-
-def _parse(texts: pd.Series) -> pd.Series:
-    """Timestamps in UTC, by the fastest parser that knows each text."""
-
-    def attempt(cells: pd.Series, form: str) -> pd.Series:
-        return pd.to_datetime(cells, format=form, errors="coerce", utc=True).dt.as_unit("us")
-
-    # pandas would also read `now`, `May` and `12`.
-    texts = texts.where(texts.str.contains(r"\d{4}\D|\D\d{4}|\d\W[A-Za-z]{3}\W\d\d"))
-    stamps = attempt(texts, "ISO8601")
-    for guess in (True, False):
-        rest = texts[stamps.isna()].dropna()
-        if len(rest) and (form := guess_datetime_format(rest.iloc[0]) if guess else "mixed"):
-            stamps = stamps.fillna(attempt(rest, form))
-    return stamps
-
-
-def _seconds(stamps: pd.Series) -> np.ndarray:
-    if stamps.dt.tz is not None:
-        stamps = stamps.dt.tz_convert(None)
-    return stamps.to_numpy("datetime64[us]").view("timedelta64[us]") / np.timedelta64(1, "s")
-
-
-def _from_stamps(stamps: pd.Series, timezone: str | None) -> tuple[np.ndarray, Clock]:
-    seconds = _seconds(stamps)
-    clock = Clock(dated=True, zoned=bool(timezone) or stamps.dt.tz is not None, timezone=timezone)
-    if stamps.dt.tz is not None or timezone is None:
-        return seconds, clock
-    early, late = (
-        _seconds(stamps.dt.tz_localize(timezone, np.full(len(stamps), summer), "shift_forward"))
-        for summer in (True, False)
-    )
-    # In the hour that autumn repeats, every step back changes from the first pass to the second.
+    `series` has a code per row, shared by the rows of one run and tag.
+    """
     twice = np.flatnonzero(early < late)
-    back = pd.Series(np.diff(seconds[twice], prepend=np.nan) < 0)
-    second_pass = twice[back.groupby(seconds[twice] // DAY).cumsum().to_numpy() % 2 == 1]
-    early[second_pass] = late[second_pass]
-    return early, clock
+    if not len(twice):
+        return early
+    steps = pd.Series(early).groupby(series).diff()
+    twice = twice[::-1] if (steps < 0).sum() > (steps > 0).sum() else twice  # newest first
+    rows = pd.DataFrame({"at": early[twice], "series": series[twice], "day": late[twice] // DAY})
+    night = [rows["series"], rows["day"]]
+    back = (rows["at"].groupby(night).diff() < 0).groupby(night)
+    # Where time never goes back, as in hourly or sorted rows, each stamp comes twice.
+    alike = rows.groupby(["series", "at"])["at"]
+    again = 2 * alike.cumcount() >= alike.transform("size")
+    second = twice[np.where(back.transform("any"), back.cumsum() % 2 == 1, again)]
+    early[second] = late[second]
+    return early
