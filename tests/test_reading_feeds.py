@@ -83,6 +83,8 @@ def test_a_feed_that_slows_is_blank_and_then_refused():
     for layout in (pd.DataFrame, as_long):
         with pytest.raises(WrongPeriod, match="360 s"):
             replay(SCHEMA, layout(table))
+        with pytest.raises(WrongPeriod, match="360 s"):
+            read_with(SCHEMA, layout(table))
 
 
 @pytest.mark.parametrize("layout", ["wide", "long"])
@@ -160,3 +162,9 @@ def test_a_grid_that_memory_cannot_hold_is_refused(monkeypatch):
     monkeypatch.setattr(grid, "MAX_GRID_CELLS", 10**18)
     with pytest.raises(InputError, match="more than memory holds"):
         read(as_long(plant(step="1D")), period=1e-6, max_gap=1e6)
+
+
+def test_a_doubled_sample_is_read_once():
+    table = TABLE.drop(columns="time").assign(sample=ROW)
+    doubled = read_with(read(table).schema, table.iloc[[0, 1, 1, 2]])
+    assert doubled.order.tolist() == [0, 1, 1, 2]

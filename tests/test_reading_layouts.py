@@ -115,6 +115,12 @@ def test_a_file_for_each_tag(tmp_path, shape):
         assert_array_equal(runs.values, VALUES)
 
 
+def test_files_that_look_like_tags_may_be_called_runs(tmp_path):
+    for tag, rows in LONG.groupby("tag"):
+        written(tmp_path, rows.drop(columns="tag"), f"{tag}.csv")
+    assert read(tmp_path, run="file").runs.names == ("flow.csv", "pressure.csv")
+
+
 def test_files_of_one_tag_on_different_days_are_runs(tmp_path):
     for day in (13, 14):
         table = plant(start=f"2024-03-{day}")[["time", "flow"]].rename(columns={"flow": "value"})

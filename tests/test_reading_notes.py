@@ -1,5 +1,6 @@
 """What Python and the command line tell of guesses and of options."""
 
+import json
 import os
 import subprocess
 import sys
@@ -55,3 +56,12 @@ def test_a_console_that_lacks_a_letter_still_shows_the_table(tmp_path):
     command = [sys.executable, "-m", "tefd_tf", "inspect", tmp_path / "a.csv"]
     environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
     assert b"\\u0394p" in subprocess.run(command, env=environment, capture_output=True).stdout
+
+
+def test_the_monitor_reads_grouped_numbers_below_a_banner(model, model_folder, test_runs):
+    table = test_runs.select([2]).to_frame().drop(columns="label").head(40).round({"speed": 0})
+    lines = table.assign(speed=table["speed"].map("{:,.0f}".format)).to_csv(index=False)
+    command = ["monitor", str(model_folder), "--states"]
+    result = CliRunner().invoke(app, command, input="# Line 2, live\n" + lines)
+    scores = [json.loads(line)["score"] for line in result.stdout.splitlines() if '"row"' in line]
+    np.testing.assert_allclose(scores, model.diagnose(table)["score"], atol=1e-4)

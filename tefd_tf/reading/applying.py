@@ -238,6 +238,8 @@ def _arrange(
         expected = schema.logged_every
         if step and expected and step > SLOWER * max(expected, period):
             raise WrongPeriod.of(period, step)
+        if expected and (slow := line.steps.stretch_of_gaps(schema.max_gap)):
+            raise WrongPeriod.of(period, slow)
     elif period and (other := line.steps.other_period(period, line.starts)):
         raise WrongPeriod.of(period, other)
     history.end_runs_at_gaps(schema.max_gap, grid)

@@ -31,7 +31,8 @@ _COLUMNS = {
     "fault": [
         r"(fault|label|class|failure)(name|type|code|number|id)?",
         r"(event)?(type|name)?|cause",
-        r".*(fault|failure|message|description|alarm|reason|cause).*",
+        r".*(message|description|text|reason|cause).*",
+        r".*(fault|failure|alarm).*",
     ],
 }
 _MARGIN = 1e-4  # seconds; for rounding in the stamps
@@ -99,10 +100,11 @@ def _columns(tables: Tables, given: Sequence[str]) -> list[list[str]]:
     kinds = {name: kind_of(cells) for name, cells in tables.first_cells.items()}
     texts = [c for c in kinds if kinds[c] == "text" and tables.first_cells[c]]
     stamps = [name for name, kind in kinds.items() if kind in ("stamp", "date", "epoch")]
+    numbers = [name for name, kind in kinds.items() if kind == "number" and stamps]
     by_content = {"start": stamps[:1], "end": stamps[1:], "fault": texts}
     columns = []
     for role, patterns in _COLUMNS.items():
-        fitting = [c for c in kinds if c not in (stamps if role == "fault" else texts)]
+        fitting = [c for c in kinds if c not in (stamps if role == "fault" else texts + numbers)]
         named = [c for pattern in patterns for c in fitting if re.fullmatch(pattern, bare(c))]
         named += [c for c in tables.columns if fold(c) == role]
         halves = list(match([f"{role} date", f"{role} time"], named).values())

@@ -62,10 +62,11 @@ def read_training(source: Source, options: ReadOptions | None = None) -> Reading
 def _learn_timing(history: History, cells: Cells) -> Schema:
     """A schema that has the period, the gap and the grid, and no tags yet."""
     options, line = history.options, history.line
-    if cells.tag is None:
-        once = line.without_copies(cells.hashes)
-        history.line = line = line if once.steps.are_coarse else once
+    once = line.without_copies(cells.hashes) if cells.tag is None else line
+    if not once.steps.are_coarse:
+        history.line = line = once
     schema = Schema((), period=options.period, max_gap=options.max_gap, dated=history.clock.dated)
+    schema = replace(schema, stamps="coarse" if once.steps.are_coarse else "uneven")
     if not history.timed:
         return schema
     steps = line.steps
@@ -86,12 +87,13 @@ def _learn_timing(history: History, cells: Cells) -> Schema:
     if on_change and len(steps.at):
         quiet = np.quantile(steps.length, 0.99, method="lower")
         max_gap = max(max_gap, rounded(_QUIET_MARGIN * quiet, 2))
+    exact = not (grid or once.steps.are_coarse) and steps.count_periods(period, max_gap)
     return replace(
         schema,
         period=period,
         max_gap=options.max_gap or max_gap,
         grid=grid,
-        stamps="uneven" if grid else steps.stamps(period, options.max_gap or max_gap),
+        stamps="exact" if exact else schema.stamps,
         logged_every=None if on_change else logged_every,
     )
 

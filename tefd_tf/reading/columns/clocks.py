@@ -48,7 +48,6 @@ def time_columns(chosen: list[str], columns: Columns, free: Columns) -> tuple[st
         return [names[0] for names in takewhile(bool, found)]
 
     dates = [*of("date"), *obvious("date", of("days"))]
-    halves = [[date, time] for date in dates for time in of("time of day")]
     if len(chosen) == 1 and kinds[chosen[0]] == "time of day":
         return (*dates[:1], *chosen)
     if len(chosen) == 1 and kinds[chosen[0]] == "date":
@@ -57,6 +56,8 @@ def time_columns(chosen: list[str], columns: Columns, free: Columns) -> tuple[st
         return tuple(chosen)
     calendar, hours = called(*CALENDAR), called(_HOUR, _MINUTE, _SECOND)
     daily = [date for date in dates if len(set(free[date])) == len(free[date])]
+    # Beside a date for each row, `05:30` may as well be the day's running time.
+    halves = [[d, t] for d in dates for t in of("time of day") if t in named or d not in daily]
     offsets = hours or [name for name in named if kinds[name] in ("number", "days")][:1]
     fine = [n for n in of("days") if says_time(n) or re.search(r"[.,]\d{5}", " ".join(free[n]))]
     rising = [name for name in [*of("epoch"), *fine] if _is_sorted(free[name])]

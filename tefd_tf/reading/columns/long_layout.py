@@ -37,7 +37,7 @@ def as_long(
 
     if roles.time and may_be_long and (free or len(value) > 1 or (by_file and not tag)):
         rows = table.peek(list(dict.fromkeys([*roles.keys, *tag, *value, *free, FILE_COLUMN])))
-        times = [rows.pop(column) for column in roles.time]
+        times = [rows[column] for column in roles.time]
         seconds, _, clock = read_times(times, options, table.decimal, clock_of_model(schema))
         survey = Survey(rows, seconds, clock.dated, table.decimal, value or free, named=bool(value))
         value = list(roles.value) or survey.values

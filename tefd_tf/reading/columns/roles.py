@@ -35,7 +35,8 @@ def find_roles(table: Glimpse, given: ReadOptions, schema: Schema | None, labels
     free = {column: cells for column, cells in columns.items() if column not in taken}
 
     # A column of True and False named Run is a motor's state.
-    ids = [name for name, cells in free.items() if not set(map(fold, cells)) & set(SWITCH_WORDS)]
+    ids = obvious("run", free) + obvious("unit", free)
+    ids = [name for name in ids if not set(map(fold, free[name])) & set(SWITCH_WORDS)]
     run = tuple(dict.fromkeys(chosen["unit"][:1] + (chosen["run"] or obvious("run", ids))))
     label = (chosen["label"] or obvious("label", free)) if labels else []
     if len(label) > 1:
@@ -43,7 +44,8 @@ def find_roles(table: Glimpse, given: ReadOptions, schema: Schema | None, labels
     unit, group, only_label = (
         next(iter(x), None) for x in (chosen["unit"], chosen["group"], label)
     )
-    found = Roles(run, unit, time_columns(chosen["time"], columns, free), only_label, group)
+    time = time_columns(chosen["time"], columns, {c: free[c] for c in free if c not in run})
+    found = Roles(run, unit, time, only_label, group)
     flags = flag_owners([*chosen["quality"], *([] if given.quality else free)], columns)
     told = {column: flags.get(column) for column in chosen["quality"]}
     left = [c for c in free if c not in (*found.used, *flags) and not obvious("label", [c])]
@@ -60,7 +62,10 @@ def find_roles(table: Glimpse, given: ReadOptions, schema: Schema | None, labels
     found = replace(found, quality=told | in_wide_table(guessed, others, table.peek))
     if not run and (assets := obvious("unit", ids)):
         found = replace(found, run=tuple(assets), unit=assets[0] if len(assets) == 1 else None)
-    return found if given.time else _with_series(table, found, others, sensors)
+    if given.time:
+        return found
+    unread = [*obvious("label", free), *match([remembered.label or ""], columns).values()]
+    return _with_series(table, found, others, sensors, unread)
 
 
 def _chosen(role: str, table: Glimpse, given: ReadOptions, remembered: ReadOptions) -> list[str]:
@@ -82,9 +87,11 @@ def _chosen(role: str, table: Glimpse, given: ReadOptions, remembered: ReadOptio
     return []
 
 
-def _with_series(table: Glimpse, roles: Roles, others: list[str], sensors: list[str]) -> Roles:
+def _with_series(
+    table: Glimpse, roles: Roles, others: list[str], sensors: list[str], labels: list[str]
+) -> Roles:
     """`roles` with each tag's own times, if each has a time column or a file of its own."""
-    apart = {*roles.run, roles.label, roles.group, *roles.quality}
+    apart = {*roles.run, roles.label, roles.group, *roles.quality, *labels}
     series = own_times({c: cells for c, cells in table.cells.items() if c not in apart}, sensors)
     if series:
         return replace(roles, time=next(iter(series.values()))[1], series=series)

@@ -60,7 +60,8 @@ class Tables:
                 mark = mark or assumed_mark(doubtful, part.separator, options.decimal, remembered)
             part.decimal, self.decimal = mark or ".", self.decimal or mark
             known = match(self.columns, part.columns)
-            new = {c: i for i, c in enumerate(part.columns) if c not in set(known.values())}
+            taken = set(known.values())
+            new = {column: i for i, column in enumerate(part.columns) if column not in taken}
             for column, i in new.items():
                 cells = (row[i] for row in part.sample if i < len(row))
                 self.first_cells[column] = list(filter(None, map(tidy, cells)))

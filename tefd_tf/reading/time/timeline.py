@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tefd_tf.data.runs import ranges
-from tefd_tf.data.schema import GAP_PERIODS, Schema, Stamps
+from tefd_tf.data.schema import GAP_PERIODS, Schema
 
 STRETCH = 25  # so many steps at another period are a change of period
 _BLOCK = 2 * STRETCH
@@ -102,8 +102,8 @@ class Steps:
 
     @property
     def are_coarse(self) -> bool:
-        """Whether rows share stamps as a rule."""
-        return bool(np.sum(self.shared > 1) > _SELDOM * len(self.shared))
+        """Whether rows share stamps as a rule, or may do for all that they show."""
+        return bool(np.sum(self.shared > 1) >= _SELDOM * len(self.shared))
 
     def period(self) -> float | None:
         if not len(self.at):
@@ -132,14 +132,19 @@ class Steps:
                     return rounded(np.median(each[block == wrong.argmax()]))
         return None
 
-    def stamps(self, period: float, max_gap: float) -> Stamps:
+    def stretch_of_gaps(self, max_gap: float | None) -> float | None:
+        """The step of a stretch in which every step is a gap, if there is one."""
+        gaps = np.flatnonzero(self.length > (max_gap or np.inf))
+        ends = gaps[STRETCH - 1 :][gaps[STRETCH - 1 :] - gaps[: 1 - STRETCH] == STRETCH - 1]
+        return rounded(self.length[ends[0]]) if len(ends) else None
+
+    def count_periods(self, period: float, max_gap: float) -> bool:
+        """Whether a step of several periods means that rows were lost."""
         periods = self.length[self.length <= max_gap] / period
-        if not len(periods) or self.are_coarse:
-            return "coarse"
         jitter = np.abs(periods - np.maximum(np.rint(periods), 1)) > _JITTER
         # Stamps in whole seconds skip one now and then if rows come a little over a second apart.
         skips = (np.rint(periods) > 1) & (period <= 1)
-        return "uneven" if np.mean(jitter | skips) > _SELDOM else "exact"
+        return bool(np.sum(jitter | skips) <= _SELDOM * len(periods))
 
 
 def off_period(steps: np.ndarray, period: float) -> list[np.ndarray]:
