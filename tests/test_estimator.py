@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import joblib
 import numpy as np
 import pytest
@@ -61,3 +63,19 @@ def test_pipeline_clone_and_joblib_with_arrays_and_numbered_labels(train_runs, t
     new = simulate(1, seed=4, classes=("normal", "overspeed")).select([1]).values
     new[-1] = np.nan
     assert loaded.predict(new)[-2:].tolist() == [-1, -2]
+
+
+def test_every_row_gets_a_state_although_some_are_lost_or_doubled(train_runs, monkeypatch):
+    table = train_runs.select([0, 4]).to_frame().drop(index=[30, 31])
+    table = table.iloc[[0, *range(len(table))]]
+    X, y = table.drop(columns="label"), (table["label"] != "normal").astype(int)
+    classifier = FaultClassifier(window=4, steps=1).fit(X, y)
+    diagnose = type(classifier.model_).diagnose_runs
+
+    def in_turn(model, runs):
+        return replace(diagnose(model, runs), state=np.arange(len(runs.values)) % 6)
+
+    monkeypatch.setattr(type(classifier.model_), "diagnose_runs", in_turn)
+    states = classifier.predict(X)
+    assert len(states) == len(X)
+    assert states[:7].tolist() == [0, 0, 1, -1, -2, -3, -4]

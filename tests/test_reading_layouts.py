@@ -202,6 +202,7 @@ def test_codes_of_no_known_usage_need_the_option():
 
 def test_sensors_that_are_named_like_flags_stay_sensors():
     like = {"flow status": ROW // 40, "pressure quality": ROW % 7 / 10, "quality": 3 + ROW % 4 * 2}
+    like["Q"] = 192 + ROW * 5 % 27
     reading = read(TABLE.assign(**like, status=np.where(ROW % 9, "OK", "Fault")))
     assert reading.runs.sensors == ("flow", "pressure", *like, "status=Fault", "status=OK")
     assert not np.isnan(reading.runs.values).any() and not noted(reading, "--quality")
@@ -210,6 +211,11 @@ def test_sensors_that_are_named_like_flags_stay_sensors():
 def test_tags_that_nothing_tells_apart_are_refused():
     with pytest.raises(InputError, match="Each time has 2 rows"):
         read(LONG.drop(columns="tag"))
+
+
+def test_a_loop_with_its_name_in_every_row_is_wide():
+    loop = TABLE.set_axis(["time", "PV", "OP"], axis=1).assign(tag="FIC101")
+    assert read(loop).runs.sensors == ("PV", "OP")
 
 
 def test_names_beside_several_columns_of_values_need_an_option():

@@ -45,8 +45,10 @@ def as_long(
         more = survey.splitters([c for c in naming if c not in value], within, long=bool(tag))
         if by_file and not (tag or more or roles.label):
             more = survey.splitters([FILE_COLUMN], [], long=False)
-        if more and not tag and (not survey.named or FILE_COLUMN in more):
-            rivals = [c for c in free if c not in value + more and survey.varies(c, within + more)]
+        if more and not tag:
+            # Beside a column that is called `value`, whole numbers are the historian's own.
+            spare = value + more + (naming if survey.named and FILE_COLUMN not in more else [])
+            rivals = [c for c in free if c not in spare and survey.varies(c, within + more)]
             if rivals and (FILE_COLUMN in more or schema or not survey.apart(within, more)):
                 return None  # runs or like units, each with several sensors
             _refuse_two_readings(more if rivals else [])

@@ -32,6 +32,7 @@ _TRUTHS = dict.fromkeys(["true", "t", "yes", "1"], True) | dict.fromkeys(
 _GOOD = re.compile(r"\d*(good.*|g|true|normal|valid|(ok|alarm|unackedalarm|overridden)+\d*)")
 _BAD = re.compile(r"bad|uncertain|questionable|fault|fail|error|stale|down|invalid|false")
 _AFTER_TAG = re.compile(r"(?<=.)([\W_]*(valuey?|val|pv)|[\W_]v)?(\s*[(\[].*)?$", re.I)
+_MOST_FLAGS = 20  # more different values are readings, such as a flow called Q
 _RARE = 0.2  # a status that is 1 in more of the rows is a machine's, not a reading's
 _SURE = re.compile(r"good|bad|uncertain|\{", re.I)
 _DA_GOOD = range(192, 220)  # in the low byte; the high one is the vendor's
@@ -100,6 +101,8 @@ def _holds_flags(column: str, cells: pd.Series, owner: str | None) -> bool:
     codes, flags = factorize(cells)
     shares, word = dict(zip(flags, np.bincount(codes) / len(codes), strict=True)), word_of(column)
     known = sum(share for flag, share in shares.items() if _verdict(word, flag) is not None) > 0.5
+    if len(flags) > _MOST_FLAGS:
+        return False
     if owner is None and word in ("status", "quality", "q"):  # these may be labels, or a product's
         sure = (_SURE.match(f) or _is_da_good(f) or (_code(f) or 0) >= _UA_SEVERITY for f in flags)
         return known and any(sure)

@@ -21,7 +21,7 @@ _OBVIOUS = {
     "tag": rf"(tag|node|sensor|variable|point|signal|item|parameter|metric|channel){_ID}|name",
     "value": rf"({_TYPE}|var|tag|point|measure|data)?(values?|val|wert)(y|\W*{_TYPE}|[(\[].*)?"
     rf"|{_TYPE}v",
-    "reading": r"reading|measurement|messwert|pv|data",
+    "reading": r"reading|measurement|messwert",
     "counter": rf"(row|line|record|seq|sequence|idx){_ID}|id|#|nr",
     "description": r"(tag)?(desc|description|comment)|units|uom|engunits?",
     "remark": r"trendflags|substituted|annotated",
