@@ -162,3 +162,40 @@ def test_a_third_state_is_a_state_and_a_historians_status_is_not():
     reading = read(TABLE.assign(motor=motor.mask(ROW == 12, "Tripped")))
     assert reading.runs.sensors[3:] == ("motor=Running", "motor=Stopped", "motor=Tripped")
     assert_array_equal(column(reading, "motor=Tripped"), np.where(ROW == 5, np.nan, ROW == 12))
+
+
+def machine_log(pauses):
+    """A spindle that is logged each second while it cuts, and five valves logged on change."""
+    draw, rows, now = np.random.default_rng(0), [], 0
+    for pause in pauses:
+        rows += [(now + second, "spindle", draw.normal()) for second in range(300)]
+        for valve in range(5):
+            times = [0, *np.sort(draw.choice(np.arange(1, 300), 3, replace=False))]
+            rows += [(now + time, f"valve{valve}", i % 2) for i, time in enumerate(times)]
+        now += 300 + pause
+    table = pd.DataFrame(rows, columns=["time", "tag", "value"])
+    return table.sort_values("time", kind="stable")
+
+
+PAUSES = [40, 200, 90, 260, 120, 310, 150, 280, 60, 240]
+
+
+def test_ordinary_quiet_spells_end_neither_the_run_nor_the_holds():
+    reading = read(machine_log([*PAUSES, 10_000, *PAUSES]))
+    assert reading.runs.lengths.tolist() == [11 * 300 + sum(PAUSES), 10 * 300 + sum(PAUSES[:-1])]
+    assert not np.isnan(reading.runs.values).any()
+
+    later = machine_log([350, 3_000, 0])
+    runs, rows = read_with(reading.schema, later).runs, replay(reading.schema, later)
+    assert runs.lengths.tolist() == [950, 300] and not np.isnan(runs.values).any()
+    assert_array_equal([row.values for row in rows], runs.values)
+
+
+def test_nights_and_rare_outages_are_no_quiet_spells():
+    assert len(read(machine_log([50_000] * 10)).runs) == 10
+    assert len(read(machine_log([0, 0, 200] * 4 + [0])).runs) == 5
+
+
+def test_silences_of_periodic_tags_are_gaps_however_often_they_come():
+    table = plant(600)
+    assert len(read(as_long(table[np.arange(600) % 60 < 40])).runs) == 10

@@ -21,6 +21,7 @@ from tefd_tf.reading.time.grid import logging_step, scan_step
 from tefd_tf.reading.time.timeline import rounded
 
 _QUIET_MARGIN = 30  # tags logged on change may all stay silent for this many long steps
+_SPELL_MARGIN = 2  # or for this many of the quiet spells that training saw
 
 
 def read_training(source: Source, options: ReadOptions | None = None) -> Reading:
@@ -29,10 +30,10 @@ def read_training(source: Source, options: ReadOptions | None = None) -> Reading
     history = History(source, options, schema=None, labels=True)
     left_out: list[TagReport] = []
     cells = read_sensors(history, left_out)
-    schema = _learn_timing(history, cells)
+    schema, quiet = _learn_timing(history, cells)
     history.end_runs_at_gaps(schema.max_gap, schema.grid)
     values = history.place(cells, schema.period, schema.grid)
-    tags, tallies = _with_holds(cells.tags, values, history, schema), cells.tallies
+    tags, tallies = _with_holds(cells.tags, values, history, schema, quiet), cells.tallies
     history.fill_lost_rows(schema)
     if len(history.line.fillers):  # only now, since they say nothing of how tags are logged
         values = history.along(cells.values, history.line.rows)
@@ -59,8 +60,8 @@ def read_training(source: Source, options: ReadOptions | None = None) -> Reading
     return replace(reading, reports=(*reports, *left_out))
 
 
-def _learn_timing(history: History, cells: Cells) -> Schema:
-    """A schema that has the period, the gap and the grid, and no tags yet."""
+def _learn_timing(history: History, cells: Cells) -> tuple[Schema, float]:
+    """A schema without tags yet, and the seconds of quiet that every reading must outlast."""
     options, line = history.options, history.line
     once = line.without_copies(cells.hashes) if cells.tag is None else line
     if not once.steps.are_coarse:
@@ -68,7 +69,7 @@ def _learn_timing(history: History, cells: Cells) -> Schema:
     schema = Schema((), period=options.period, max_gap=options.max_gap, dated=history.clock.dated)
     schema = replace(schema, stamps="coarse" if once.steps.are_coarse else "uneven")
     if not history.timed:
-        return schema
+        return schema, 0
     steps = line.steps
     resampled = bool(options.period and steps.other_period(options.period, line.starts))
     grid = cells.tag is not None or resampled or bool(scan_step(cells, line))
@@ -77,18 +78,20 @@ def _learn_timing(history: History, cells: Cells) -> Schema:
     if period is None:
         if grid:
             raise InputError("No tag has two readings to tell the period by. Pass --period.")
-        return schema
+        return schema, 0
     if not grid and (other := steps.other_period(period, line.starts)):
         raise InputError(
             f"Some rows are {period:g} s apart and others {other:g} s. "
             f"Pass --period {max(period, other):g} to resample them all."
         )
-    max_gap = steps.usual_gap(max(period, logged_every or 0))
+    max_gap, quiet = steps.usual_gap(max(period, logged_every or 0)), 0.0
     if on_change and len(steps.at):
-        quiet = np.quantile(steps.length, 0.99, method="lower")
-        max_gap = max(max_gap, rounded(_QUIET_MARGIN * quiet, 2))
+        if (spell := steps.quiet_spell()) > max_gap:
+            quiet = rounded(_SPELL_MARGIN * spell, 2)
+        long_step = np.quantile(steps.length, 0.99, method="lower")
+        max_gap = max(max_gap, quiet, rounded(_QUIET_MARGIN * long_step, 2))
     exact = not (grid or once.steps.are_coarse) and steps.count_periods(period, max_gap)
-    return replace(
+    schema = replace(
         schema,
         period=period,
         max_gap=options.max_gap or max_gap,
@@ -96,14 +99,16 @@ def _learn_timing(history: History, cells: Cells) -> Schema:
         stamps="exact" if exact else schema.stamps,
         logged_every=None if on_change else logged_every,
     )
+    return schema, quiet
 
 
 def _with_holds(
-    tags: list[Tag], values: np.ndarray, history: History, schema: Schema
+    tags: list[Tag], values: np.ndarray, history: History, schema: Schema, quiet: float
 ) -> tuple[Tag, ...]:
-    holds = learn_holds(values, history.line.starts)
+    period = schema.period or 1
+    holds = [max(n, math.ceil(quiet / period)) for n in learn_holds(values, history.line.starts)]
     if (hold := history.options.hold) is not None:
-        holds = [rows and math.floor(hold / (schema.period or 1) + 1e-6) for rows in holds]
+        holds = [rows and math.floor(hold / period + 1e-6) for rows in holds]
     # Stamps that jitter around a grid's steps leave some steps empty.
     least = int(schema.grid)
     return tuple(replace(t, hold=max(rows, least)) for t, rows in zip(tags, holds, strict=True))

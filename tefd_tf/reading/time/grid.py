@@ -1,5 +1,6 @@
 """Puts readings on a regular grid. A step shows the last reading at or before its time."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ _INSTANT = 1e-3  # of a step: no more than rounding in the stamps, or the time t
 _JUDGED_ROWS = 5_000
 # How many rows' time the fastest tag must let pass, if rows share stamps and if they do not.
 _SHARED_SCAN, _SPREAD_SCAN = 1.5, 20
+_NEAR, _MOSTLY = 0.25, 0.6  # periodic logging keeps this near its step, in this share of steps
+_FEWEST_STEPS = 3  # fewer are regular by chance
 
 
 def step_of(elapsed: Any, period: float) -> Any:
@@ -27,10 +30,8 @@ def scan_step(cells: Cells, line: Timeline) -> float | None:
     """The time between scans, if a wide table spreads each over rows an instant apart, or less."""
     if cells.tag is not None or line.seconds is None or not (period := line.steps.period()):
         return None
-    seconds, run = line.seconds[:_JUDGED_ROWS], np.cumsum(line.starts[:_JUDGED_ROWS])
     usual = []
-    for at, _ in cells.by_tag(line.rows[:_JUDGED_ROWS]):
-        steps = np.diff(seconds[at])[np.diff(run[at]) == 0]
+    for steps in _steps_by_tag(cells, line.take(slice(_JUDGED_ROWS))):
         if len(steps) > 1 and not line.steps.are_coarse:
             steps = steps[steps >= _INSTANT * np.quantile(steps, 0.75, method="lower")]
         usual += [usual_step(steps)] if len(steps) > 1 else []
@@ -43,17 +44,28 @@ def logging_step(cells: Cells, line: Timeline) -> tuple[float | None, bool]:
     if scan := scan_step(cells, line):
         return scan, False
     if cells.tag is None or line.seconds is None:
-        steps = line.steps.length / line.steps.shared
+        by_tag = [line.steps.length / line.steps.shared]
     else:
-        tag = cells.tag[line.rows]
-        order = np.argsort(tag, kind="stable")
-        steps = np.diff(line.seconds[order])
-        same = (np.diff(tag[order]) == 0) & (np.diff(np.cumsum(line.starts)[order]) == 0)
-        steps = steps[same & (steps > 0)]
-    if not len(steps):
+        by_tag = [own[own > 0] for own in _steps_by_tag(cells, line)]
+    if not len(steps := np.concatenate(by_tag)):
         return None, True
+    # A few fast tags make most of the steps, so each tag has a vote as well.
+    fewest = min(_FEWEST_STEPS, max(map(len, by_tag)))
+    periodic = [len(own) >= fewest and _are_regular(own) for own in by_tag]
+    return usual_step(steps), not _are_regular(steps) or 2 * sum(periodic) < len(periodic)
+
+
+def _steps_by_tag(cells: Cells, line: Timeline) -> Iterator[np.ndarray]:
+    """For each tag, the times between its readings within a run."""
+    assert line.seconds is not None
+    run = np.cumsum(line.starts)
+    for at, _ in cells.by_tag(line.rows):
+        yield np.diff(line.seconds[at])[np.diff(run[at]) == 0]
+
+
+def _are_regular(steps: np.ndarray) -> bool:
     usual = usual_step(steps)
-    return usual, bool(np.mean(np.abs(steps / usual - 1) < 0.25) < 0.6)
+    return bool(np.mean(np.abs(steps - usual) < _NEAR * usual) >= _MOSTLY)
 
 
 def on_grid(cells: Cells, line: Timeline, period: float) -> tuple[np.ndarray, Timeline, int]:

@@ -15,6 +15,8 @@ _BLOCK = 2 * STRETCH
 _PERIOD_TOLERANCE = 1.1
 _SELDOM = 0.02  # a share of the steps that mishaps explain; more is how the logger works
 _JITTER = 0.4  # of a period; steps that are off by more cannot be counted in periods
+_FEWEST_SPELLS = 5  # fewer silences of a length are outages, however much of the time they take
+_LONGEST_SPELL = 4 * 3600  # seconds; beyond it lie nights and weekends, when the logger is off
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +49,7 @@ class Timeline:
         starts[rows] = True
         return replace(self, starts=starts)
 
-    def take(self, at: np.ndarray) -> "Timeline":
+    def take(self, at: np.ndarray | slice) -> "Timeline":
         seconds = None if self.seconds is None else self.seconds[at]
         return replace(self, rows=self.rows[at], starts=self.starts[at], seconds=seconds)
 
@@ -118,6 +120,12 @@ class Steps:
         """A step that even uneven logging seldom takes."""
         slow = np.quantile(self.length / self.shared, 0.9, method="lower") if len(self.at) else 0
         return max(GAP_PERIODS * period, rounded(3 * slow))
+
+    def quiet_spell(self) -> float:
+        """The longest silence that is ordinary: it recurs, and takes a fair share of the time."""
+        longest_first = np.sort(self.length[self.length <= _LONGEST_SPELL])[::-1]
+        rare = np.searchsorted(np.cumsum(longest_first), _SELDOM * longest_first.sum())
+        return float(longest_first[max(rare, _FEWEST_SPELLS - 1) :].max(initial=0))
 
     def other_period(self, period: float, starts: np.ndarray) -> float | None:
         """The period of the data, or of a stretch of it, that is clearly not `period`."""
