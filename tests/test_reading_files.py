@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from tefd_tf import InputError, read_table
 from tefd_tf.reading import read_with
 from tefd_tf.reading.formats import delimited
-from tests.plant_tables import column, noted, plant, read, sensors_of
+from tests.plant_tables import as_long, column, noted, plant, read, sensors_of
 
 TABLE = plant()
 
@@ -189,3 +189,40 @@ def test_a_missing_file_or_column_is_named(tmp_path):
         read(TABLE, label="state")
     with pytest.raises(InputError, match="'flwo'"):
         read(TABLE, ignore="flwo")
+
+
+DESCRIBED = {"flow": "Feed to the reactor", "pressure": "Head of the column", "pump": "Feed pump"}
+WORDS, UNITS = ",".join(DESCRIBED.values()) + ",", "m3/h,kPa,,"
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [
+        ([], [f",{WORDS}"]),
+        ([], [f",{WORDS}", f"UTC,{UNITS}"]),
+        ([], [f"UTC,{UNITS}", f",{WORDS}"]),
+        (["Description,March,,,", f"Description:,{WORDS}"], [f"Units,{UNITS}"]),
+    ],
+)
+def test_a_row_of_descriptions_is_kept(tmp_path, above, below, suffix):
+    header, *rows = text().splitlines()
+    lines, path = [*above, header, *below, *rows], tmp_path / f"a{suffix}"
+    if suffix == ".csv":
+        path.write_text("\n".join(lines))
+    else:
+        pd.DataFrame(line.split(",") for line in lines).to_excel(path, header=False, index=False)
+    units = {"flow": "m3/h", "pressure": "kPa"} if UNITS in "".join(below) else {}
+    for reading in (read(path), read_with(read(plant().rename(columns=str.title)).schema, path)):
+        assert {n.lower(): text for n, text in reading.runs.descriptions.items()} == DESCRIBED
+        assert {n.lower(): unit for n, unit in reading.runs.units.items()} == units
+
+
+def test_a_long_tables_descriptions_and_units_are_kept():
+    table = as_long(plant())
+    table["Description"] = table["tag"].map(DESCRIBED).mask(table.index < 6)
+    table["UOM"] = table["tag"].map({"flow": "m3/h"})
+    for reading in (read(table), read_with(read(plant()).schema, table)):
+        assert reading.runs.descriptions == DESCRIBED and reading.runs.units == {"flow": "m3/h"}
+        assert not noted(reading, "Description")
+    assert read(table, ignore="Description").runs.descriptions == {}

@@ -247,6 +247,9 @@ class History:
             keys, time = keys.rename(columns={time: "time"}), "time"
         bounds = np.r_[0, np.flatnonzero(starts[1:]) + 1, len(values)]
         named = keys[list(self.run_columns)].iloc[bounds[:-1]].to_numpy(object)
+        described = self.cells.legend("description", schema.tags)
+        units = self.cells.legend("measure", schema.tags)
+        units |= {tag: tag.unit for tag in schema.tags if tag.unit}
         runs = Runs(
             values=values,
             sensors=schema.sensors,
@@ -258,10 +261,8 @@ class History:
             stopped=StopCondition(schema).holds(values),
             groups=groups,
             period=schema.period,
-            units={
-                n: u for p in self.tables.parts for n, u in p.units.items() if n in schema.sensors
-            }
-            | {tag.name: tag.unit for tag in schema.tags if tag.unit},
+            descriptions={name: text for tag, text in described.items() for name in tag.sensors},
+            units={tag.name: unit for tag, unit in units.items() if not tag.states},
         )
         return Reading(
             runs=runs,

@@ -12,9 +12,10 @@ from tefd_tf.data.schema import Tag
 from tefd_tf.errors import InputError
 from tefd_tf.limits import MAX_SENSORS
 from tefd_tf.reading.columns.layout import Roles
-from tefd_tf.reading.columns.names import Names, factorize, tag_name
+from tefd_tf.reading.columns.names import Names, factorize, match, tag_name, tidy
 from tefd_tf.reading.columns.quality import Flags
 from tefd_tf.reading.columns.values import Tally, decode
+from tefd_tf.reading.columns.vocabulary import LEGEND
 from tefd_tf.reading.formats.sources import Tables
 from tefd_tf.reading.labels import check_label_count
 
@@ -122,6 +123,16 @@ class CellReader:
 
     def __init__(self, tables: Tables, roles: Roles, flags: Flags) -> None:
         self._tables, self._roles, self._flags = tables, roles, flags
+        self._legend: dict[str, dict[str, str]] = {kind: {} for kind in LEGEND}
+        for part, spelling in zip(tables.parts, tables.spellings, strict=True):
+            names = {own: roles.series.get(c, [c])[0] for c, own in spelling.items()}
+            for kind, texts in part.legend.items():
+                self._legend[kind] |= {names[column]: text for column, text in texts.items()}
+
+    def legend(self, kind: str, tags: Iterable[Tag]) -> dict[Tag, str]:
+        """What the header, or the rows read so far, give as each tag's description or measure."""
+        texts, by_name = self._legend[kind], {tag.name: tag for tag in tags}
+        return {by_name[name]: texts[own] for name, own in match(by_name, texts).items()}
 
     def blocks(
         self,
@@ -163,17 +174,18 @@ class CellReader:
         values, indices = [], []
         for part, chunk, (codes, names), cells, rejected in self._readings():
             context.add(part, chunk)
+            decimal = self._tables.parts[part].decimal
             readings = np.full(len(chunk), np.nan, np.float32)
             index = np.full(len(chunk), -1, np.int16)
             for name, rows in zip(names, _positions(codes, len(names)), strict=True):
                 if tag := tag_for(name):
                     index[rows], tally = found.setdefault(tag, (len(found), Tally()))
                     check_tag_count(len(found))
-                    bad, mark = (
-                        None if rejected is None else rejected[rows],
-                        self._tables.parts[part].decimal,
-                    )
-                    readings[rows] = decode(cells.iloc[rows], tag, mark, tally, bad)
+                    bad = None if rejected is None else rejected[rows]
+                    readings[rows] = decode(cells.iloc[rows], tag, decimal, tally, bad)
+            for kind, column in self._roles.legend.items():
+                texts = chunk[column].groupby(codes).first().map(tidy)
+                self._legend[kind] |= {n: t for n, t in zip(names, texts, strict=True) if t}
             values.append(readings)
             indices.append(index)
         tallies = [tally for _, tally in found.values()]

@@ -38,6 +38,7 @@ class Roles:
         value: in the long layout, those of which the first that is filled has the reading.
         quality: for each column of flags, the column that it judges, or None for the whole row.
         series: where tags do not share rows, each column's tag and its own time columns.
+        legend: in the long layout, the columns of each tag's `description` and `measure`.
     """
 
     run: tuple[str, ...]
@@ -49,6 +50,7 @@ class Roles:
     value: tuple[str, ...] = ()
     quality: Mapping[str, str | None] = field(default_factory=dict)
     series: Mapping[str, tuple[str, tuple[str, ...]]] = field(default_factory=dict)
+    legend: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def long(self) -> bool:
@@ -73,7 +75,8 @@ class Roles:
     def used(self) -> list[str]:
         """The columns that are no sensors of a wide table."""
         own = [name for value, (_, time) in self.series.items() for name in (value, *time)]
-        return list(dict.fromkeys([*self.context, *self.tag, *self.value, *self.quality, *own]))
+        long = [*self.tag, *self.value, *self.legend.values()]
+        return list(dict.fromkeys([*self.context, *long, *self.quality, *own]))
 
     @property
     def time_name(self) -> str | None:

@@ -10,7 +10,7 @@ from tefd_tf.reading.columns.layout import Glimpse, Roles
 from tefd_tf.reading.columns.names import FILE_COLUMN, fold, listing
 from tefd_tf.reading.columns.structure import Survey
 from tefd_tf.reading.columns.values import is_fraction
-from tefd_tf.reading.columns.vocabulary import obvious
+from tefd_tf.reading.columns.vocabulary import LEGEND, obvious
 from tefd_tf.reading.time.times import clock_of_model, read_times
 
 _MOST_FIGURES = 4  # columns of readings beside a name, such as its least, mean and most
@@ -56,7 +56,9 @@ def as_long(
         tag += more
     if tag and value and not roles.time:
         raise InputError("The long layout needs a time column. Name it with --time.")
-    return replace(roles, tag=tuple(tag), value=tuple(value)) if tag and value else None
+    legend = {kind: c for kind in LEGEND for c in obvious(kind, free)[:1] if c not in tag}
+    long = replace(roles, tag=tuple(tag), value=tuple(value), legend=legend)
+    return long if tag and value else None
 
 
 def _refuse_two_readings(columns: list[str]) -> None:

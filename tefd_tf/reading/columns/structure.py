@@ -7,12 +7,13 @@ from tefd_tf.data.schema import Tag
 from tefd_tf.limits import MAX_SENSORS
 from tefd_tf.reading.columns.names import FILE_COLUMN, bare, fold
 from tefd_tf.reading.columns.values import SWITCH_WORDS, Tally, decode
-from tefd_tf.reading.columns.vocabulary import obvious, why_not_a_sensor
+from tefd_tf.reading.columns.vocabulary import LEGEND, obvious, why_not_a_sensor
 
 _FEW = 0.02  # a share of rows that accidents explain
 _UNEVEN = 0.3  # the share of steps that are off the usual one, where tags have their own clocks
 _MOST_BLANKS = 0.1  # of a column of names
 _APART = 3  # between tags, readings jump this many times further than within one
+_ASIDE = ("unit", "comment", *LEGEND)  # these name tags if nothing else does
 
 
 def takes_turns(readings: np.ndarray, count: int) -> bool:
@@ -64,7 +65,7 @@ class Survey:
         few = [c for c in few if long or self._table[c].isna().mean() < _MOST_BLANKS]
         few = [c for c in few if len({*map(fold, self._names[c])} & {*SWITCH_WORDS}) < 2]
         texts = [c for c in few if self._numbers(c).isna().all() and c != FILE_COLUMN]
-        aside = obvious("unit", few) + obvious("description", few)
+        aside = [c for role in _ASIDE for c in obvious(role, few)]
         few.sort(key=lambda c: (not obvious("tag", [c]), c not in texts, c in aside))
         if found := few and self._split_repeats(few, within):
             signs = self.named + self.apart(within, found)

@@ -23,7 +23,9 @@ _OBVIOUS = {
     rf"|{_TYPE}v",
     "reading": r"reading|measurement|messwert",
     "counter": rf"(row|line|record|seq|sequence|idx){_ID}|id|#|nr",
-    "description": r"(tag)?(desc|description|comment)|units|uom|engunits?",
+    "description": r"(tag|point|signal|sensor|item)?(descr?|description|descriptor)|beschreibung",
+    "measure": r"units|uom|eng(ineering)?\W?units?|unitofmeasure(ment)?|einheit",
+    "comment": r"(tag)?comment",
     "remark": r"trendflags|substituted|annotated",
     "unnamed": r"unnamed:\d+|indexlevel\d+|index|level0",
 }
@@ -37,6 +39,7 @@ _NOT_SENSORS = {
     "count": "a row counter",
     "remark": "a historian's remarks",
 }
+LEGEND = ("description", "measure")  # what a file may say of a tag; the second is its unit
 _SAYS_TIME = re.compile(r"time(?!zone)|date|stamp|epoch|clock|unix|utc|zeit|datum")
 
 

@@ -15,7 +15,9 @@ def query_table(address: str, query: str | None) -> FrameTable:
     try:
         import sqlalchemy
     except ImportError:
-        raise InputError("Reading a database needs `pip install 'tefd-tf[sql]'`.") from None
+        raise InputError(
+            'Reading a database needs the `sql` extra: `pip install ".[sql]"` in a clone.'
+        ) from None
     try:
         url = sqlalchemy.make_url(address)
     except (sqlalchemy.exc.ArgumentError, ValueError):

@@ -37,7 +37,7 @@ class TextTable(Table):
         if not "".join(lines).strip():
             raise InputError(f"{path} is empty.")
         dialect = sniff(lines, expected)
-        super().__init__(str(path), dialect.header, dialect.sample, dialect.units)
+        super().__init__(str(path), dialect.header, dialect.sample, dialect.legend)
         self.separator, self._skip = dialect.separator, dialect.skip
         self.notes += dialect.notes
         if self._encoding.startswith("cp") and not encoding:

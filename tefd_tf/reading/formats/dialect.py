@@ -1,4 +1,4 @@
-"""Finds the table in the first lines of a file: its separator, header and units."""
+"""Finds the table in the first lines of a file: its separator, header, units and descriptions."""
 
 import csv
 import re
@@ -8,9 +8,9 @@ from itertools import accumulate
 from statistics import median_high
 
 from tefd_tf.errors import Guess
-from tefd_tf.reading.columns.names import fold
+from tefd_tf.reading.columns.names import bare, fold
 from tefd_tf.reading.columns.values import parse_number, split_unit
-from tefd_tf.reading.columns.vocabulary import says_time
+from tefd_tf.reading.columns.vocabulary import LEGEND, obvious, says_time
 from tefd_tf.reading.time.stamps import kind_of_text
 
 WHITESPACE = " "
@@ -19,6 +19,7 @@ MOST_TITLE_ROWS = 300
 TOTALS = re.compile(r'\n[,;|\t" ]*(totals?|sum|average|mean):?"?[,;|\t].*[\s,;|]*\Z', re.I)
 _FIELD = re.compile(r'"[^"]*"|\S+(?: \d{1,2}:\d\d\S*(?: [AP]M\b)?)?')  # a date keeps its time
 _MOST_UNIT_ROWS = 3
+_LONGEST_UNIT = 7  # characters, as in `mmol/kg`; a row of mostly longer texts describes its tags
 _LAST_ROWS = 30  # these show the table's width, whatever stands above it
 
 
@@ -27,7 +28,7 @@ class Dialect:
     """`skip` lines, or rows of a sheet, come before the data, and `sample` is its first rows."""
 
     header: list[str]
-    units: list[str]
+    legend: dict[str, list[str]]
     skip: int
     sample: list[list[str]]
     notes: list[str]
@@ -49,7 +50,7 @@ def sniff(lines: list[str], expected: Collection[str]) -> Dialect:
             rows.append([cell.strip() for cell in row])
             ends.append(getattr(reader, "line_num", count))
     if not rows:
-        return Dialect([""], [], len(lines), [], [])
+        return Dialect([""], {}, len(lines), [], [])
     found = find_header(rows, expected)
     return replace(found, skip=ends[found.skip], separator=separator)
 
@@ -65,13 +66,13 @@ def find_header(rows: list[list[str]], expected: Collection[str]) -> Dialect:
     )
     if _is_headless(rows[at]) and not names_a_figure:
         notes.append(Guess(f"There is no header, so the columns are column_1 to column_{width}."))
-        return Dialect([f"column_{i + 1}" for i in range(width)], [], at, rows[at:], notes)
+        return Dialect([f"column_{i + 1}" for i in range(width)], {}, at, rows[at:], notes)
     first = at + 1
     if any(map(has_figures, rows[first:])):
         while first <= at + _MOST_UNIT_ROWS and not has_figures(rows[first]):
             first += 1
             notes.append(f"Took row {first} as units or descriptions, not as readings.")
-    names, units = rows[at], rows[at + 1] if first > at + 1 else []
+    names, below = rows[at], rows[at + 1 : first]
     if names[0] == "#" and len(names) > width:  # NumPy writes the header as a comment
         names = names[1:]
     names = [names[0].removeprefix("# "), *names[1:]]
@@ -79,13 +80,26 @@ def find_header(rows: list[list[str]], expected: Collection[str]) -> Dialect:
     if at and len(set(filled)) < len(filled) and sum(map(bool, rows[at - 1])) > 1:
         names = _stacked(rows[at - 1], names)
     elif (
-        sum(bool(below and not name) for name, below in zip(names[1:], units[1:], strict=False)) > 1
+        below and sum(bool(b and not n) for n, b in zip(names[1:], below[0][1:], strict=False)) > 1
     ):
-        names, units = _stacked(names, units), []
+        names = _stacked(names, below.pop(0))
+    # Above the header, a shorter row such as `Description,March` speaks of the whole file.
+    above = [row for row in rows[:at] if sum(map(bool, row)) > max(2, width / 2)]
+    legend = _legend(above + below, below)
     full = [row for row in rows[first:] if len(row) == width and row[-1]]
     if 1 < len(names) == width - 1 and 0 < len({row[0] for row in full}) == len(full):
-        names, units = ["", *names], ["", *units]  # R gives its row names no header
-    return Dialect(names, units, first, rows[first:], notes)
+        # R gives its row names no header.
+        names, legend = ["", *names], {kind: ["", *row] for kind, row in legend.items()}
+    return Dialect(names, legend, first, rows[first:], notes)
+
+
+def _legend(block: list[list[str]], below: list[list[str]]) -> dict[str, list[str]]:
+    """The rows of descriptions and units: in `block` by their first cell, `below` by length."""
+    legend = {kind: row for row in block for kind in LEGEND if obvious(kind, [bare(row[0])])}
+    for row in [row for row in below if row not in legend.values()]:
+        usual = median_high([len(cell) for cell in row[1:] if cell] or [len(row[0])])
+        legend.setdefault("description" if usual > _LONGEST_UNIT else "measure", row)
+    return legend
 
 
 def _stacked(upper: list[str], lower: list[str]) -> list[str]:

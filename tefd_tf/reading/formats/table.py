@@ -1,7 +1,7 @@
 """`Table`: one file or DataFrame, whose columns can be read in chunks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -19,6 +19,7 @@ class Table(ABC):
     Attributes:
         columns: distinct names.
         sample: the first rows' cells. Only those that are text can show the decimal mark.
+        legend: each column's `description` and `measure`, as far as the header gives them.
         separator: between the cells of a text file.
         decimal: the decimal mark, which `Tables` settles.
     """
@@ -31,15 +32,16 @@ class Table(ABC):
         name: str,
         header: Sequence[object],
         sample: Sequence[Sequence[object]],
-        units: Sequence[str] = (),
+        legend: Mapping[str, list[str]] | None = None,
     ) -> None:
         if not len(header):
             raise InputError(f"There are no columns in {name}.")
         self.name, self.sample = name, sample[:_SAMPLE_ROWS]
         self.notes: list[str] = []
         self.columns = distinct(header, self.notes)
-        self.units = {
-            column: unit for column, unit in zip(self.columns, units, strict=False) if unit
+        self.legend = {
+            kind: {column: text for column, text in zip(self.columns, row, strict=False) if text}
+            for kind, row in (legend or {}).items()
         }
 
     @abstractmethod
@@ -53,13 +55,16 @@ class Table(ABC):
 
 class FrameTable(Table):
     def __init__(
-        self, frame: pd.DataFrame, name: str = "the DataFrame", units: Sequence[str] = ()
+        self,
+        frame: pd.DataFrame,
+        name: str = "the DataFrame",
+        legend: Mapping[str, list[str]] | None = None,
     ) -> None:
         if any(frame.index.names) or frame.index.dtype.kind in "mM":  # such an index is data
             repeats = any(level in frame.columns for level in frame.index.names)
             frame = frame.reset_index(drop=repeats, names=[n or "time" for n in frame.index.names])
         super().__init__(
-            name, list(frame.columns), frame.head(_SAMPLE_ROWS).to_numpy(object), units
+            name, list(frame.columns), frame.head(_SAMPLE_ROWS).to_numpy(object), legend
         )
         self._frame = frame.set_axis(self.columns, axis=1)
 

@@ -34,7 +34,7 @@ class WorkbookTable(FrameTable):
         totals = bool(TOTALS.search("\n" + "\t".join(map(_text, rows[-1]))))
         frame = pd.DataFrame(rows[found.skip : len(rows) - totals], dtype=object)
         frame = frame.reindex(columns=range(len(found.header))).infer_objects()
-        super().__init__(frame.set_axis(found.header, axis=1), str(path), found.units)
+        super().__init__(frame.set_axis(found.header, axis=1), str(path), found.legend)
         self.notes += found.notes + ["Rows of totals, skipped: 1."] * totals
         if others := [other for other, cells in sheets.items() if cells and other != name]:
             self.note(Guess(f"Read the largest sheet, {name!r}, and not {', '.join(others)}."))
