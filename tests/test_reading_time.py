@@ -4,7 +4,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from tefd_tf import InputError, read_table
-from tefd_tf.reading import LiveReader, WrongPeriod, read_with
+from tefd_tf.reading import LiveReader, ReadOptions, WrongPeriod, read_with
+from tefd_tf.reading.time.times import Clock, read_time, read_times
 from tests.plant_tables import as_long, noted, plant, read, replay, sensors_of
 
 TABLE = plant()
@@ -262,3 +263,34 @@ def test_numbers_that_may_be_days_or_seconds_need_their_unit():
     with pytest.raises(InputError, match="time_unit="):
         read(table)
     assert [read(table, time_unit=unit).runs.period for unit in "sd"] == [1, 86400]
+
+
+DATED, DAYS = Clock(dated=True), Clock(dated=True, scale=86400.0, serial=True)
+
+
+@pytest.mark.parametrize("timezone", [None, "Europe/Berlin"])
+@pytest.mark.parametrize(
+    ("cell", "clock"),
+    [
+        ("2024-10-27T02:30:00", DATED),
+        ("2024-03-31 02:30", DATED),
+        ("2024-03-13 08:00:00.123457Z", DATED),
+        ("2024-03-13T08:00:00-0330", DATED),
+        ("2024-03-13 24:00:00", DATED),
+        ("2024-02-30 08:00:00", DATED),
+        (pd.Timestamp("2024-03-13 08:00:00.123456789"), DATED),
+        (pd.Timestamp("2024-03-13 08:00", tz="Asia/Tokyo").to_pydatetime(), DATED),
+        (1_710_316_800_123, Clock(dated=True, scale=1e-3)),
+        ("1.5e2", Clock(scale=60.0)),
+        ("1,5", Clock(scale=60.0)),
+        (np.float32(0.1), Clock(scale=1.0)),
+        (np.inf, Clock(scale=1.0)),
+        (45592.10417, DAYS),
+    ],
+)
+def test_a_lone_cell_tells_the_time_that_a_column_does(cell, clock, timezone):
+    options = ReadOptions(timezone=timezone)
+    *alone, own = read_time({"time": cell}, options, None, clock)
+    *together, expected = read_times([pd.Series([cell], name="time")], options, None, clock)
+    assert_array_equal(alone, together)
+    assert own == expected

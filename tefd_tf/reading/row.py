@@ -18,7 +18,7 @@ from tefd_tf.reading.columns.roles import expected_names, find_roles
 from tefd_tf.reading.columns.values import BAD, assumed_mark, parse_cell, proven_mark
 from tefd_tf.reading.columns.vocabulary import obvious
 from tefd_tf.reading.time.stamps import DAY
-from tefd_tf.reading.time.times import Clock, read_times
+from tefd_tf.reading.time.times import Clock, read_time
 
 _MOST_HEADERS = 256  # rows that leave out their blank tags have many
 
@@ -116,8 +116,8 @@ class RowReader:
         if any(tuple(map(cells.get, own)) != texts for _, own in roles.series.values()):
             raise InputError("Expected one time for the row, but each tag has its own.")
         if texts != self._stamp[0]:  # in the long layout, many rows share one
-            parts = [pd.Series([cells[name]], name=name) for name in roles.time]
-            self._stamp = texts, read_times(parts, self._options, self._decimal, self.clock)
+            own = {name: cells[name] for name in roles.time}
+            self._stamp = texts, read_time(own, self._options, self._decimal, self.clock)
         (early,), (late,), clock = self._stamp[1]
         if math.isnan(early):
             self._layouts.pop(self._header, None)  # it may have been decided from a row of units

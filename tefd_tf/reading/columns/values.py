@@ -28,7 +28,7 @@ SWITCH_WORDS = {
 _MOST_TEXTS = 1_000  # distinct texts tallied per tag
 _ENOUGH_VOTES = 25
 _PLAIN = r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?"
-_IS_PLAIN = re.compile(_PLAIN).fullmatch
+is_plain_number = re.compile(_PLAIN).fullmatch
 _NUMBERS = (int, float, np.integer, np.floating)
 _JUDGED_CELLS = 5_000
 _PREFIXES = {"": 1.0, "k": 1e3, "M": 1e6, "G": 1e9, "m": 1e-3, "\xb5": 1e-6}
@@ -123,7 +123,7 @@ def parse_cell(cell: object, tag: Tag, decimal: str | None) -> float:
     """One cell's reading, or the index of its state; NaN if blank and `BAD` if unusable."""
     if isinstance(cell, _NUMBERS) and not tag.states:
         return BAD if abs(float(cell)) >= LARGEST else float(cell)
-    if isinstance(cell, str) and not tag.states and decimal != "," and _IS_PLAIN(cell):
+    if isinstance(cell, str) and not tag.states and decimal != "," and is_plain_number(cell):
         return parse_cell(float(cell), tag, decimal)
     if is_blank(cell):
         return math.nan

@@ -1,9 +1,11 @@
 """From the time columns of a file, or of one live row, to seconds."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from datetime import datetime
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +16,7 @@ from tefd_tf.data.options import SECONDS_PER, ReadOptions
 from tefd_tf.data.schema import Schema
 from tefd_tf.errors import InputError
 from tefd_tf.reading.columns.names import bare
-from tefd_tf.reading.columns.values import parse_number
+from tefd_tf.reading.columns.values import is_plain_number, parse_number
 from tefd_tf.reading.columns.vocabulary import obvious
 from tefd_tf.reading.time.stamps import DAY, read_stamps
 
@@ -31,6 +33,8 @@ _UNIT_IN_NAME = {
     "d": "d|days?",
 }
 _JUDGED_CELLS = 1000
+_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[-+]\d\d:?\d\d)?")
+Times: TypeAlias = tuple[np.ndarray, np.ndarray, "Clock"]
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ class Clock:
         """Seconds as a column for the user: numbers in their unit, or timestamps."""
         if not self.dated or (self.scale and not self.serial):
             return np.round(seconds / (self.scale or 1), 6)
-        stamps = pd.DatetimeIndex(np.round(seconds * 1e6).astype("datetime64[us]"))
+        stamps = _stamps(seconds)
         return (
             stamps.tz_localize("UTC").tz_convert(self.timezone or "UTC") if self.zoned else stamps
         )
@@ -73,7 +77,7 @@ def clock_of_model(schema: Schema | None) -> Clock | None:
 
 def read_times(
     parts: Sequence[pd.Series], options: ReadOptions, decimal: str | None, known: Clock | None
-) -> tuple[np.ndarray, np.ndarray, Clock]:
+) -> Times:
     """Seconds, NaN where a row has no time, taken as early and as late as autumn's hour allows.
 
     Args:
@@ -90,10 +94,8 @@ def read_times(
         first = joined(first, rest.pop(0))
     if first.dtype.kind in "iuf":
         numbers = first.to_numpy(float, na_value=np.nan)
-        numbers = np.where(np.isinf(numbers), np.nan, numbers)
         clock = known if known and known.scale else _clock_of(numbers, first.name, options, known)
-        seconds = _from_days(numbers) if clock.serial else numbers * (clock.scale or 1)
-        in_utc = np.array(not clock.serial)
+        seconds, in_utc = _from_numbers(numbers, clock)
     else:
         day_first = options.day_first if not known or known.day_first is None else known.day_first
         seconds, in_utc, clock = _from_stamps(first, day_first)
@@ -103,13 +105,39 @@ def read_times(
             seconds = seconds + part.to_numpy(float, na_value=np.nan) * SECONDS_PER[unit]
         else:
             seconds = seconds + _from_stamps(part, None)[0]
-    zoned = clock.dated and bool(options.timezone or in_utc.any())
-    clock = replace(clock, zoned=zoned, timezone=options.timezone)
-    if not (clock.dated and options.timezone) or in_utc.all():
+    return _in_zone(seconds, in_utc, clock, options.timezone)
+
+
+def read_time(
+    cells: Mapping[str, Any], options: ReadOptions, decimal: str | None, known: Clock
+) -> Times:
+    """`read_times` of one row.
+
+    Building a column takes longer than all else that a live row needs. A lone cell that leaves
+    nothing to decide does without: a number on a known clock, a timestamp, or ISO 8601 text.
+    """
+    cell = next(iter(cells.values())) if len(cells) == 1 else None
+    if known.scale and is_plain_number(str(cell)):
+        return _in_zone(*_from_numbers(np.array([cell], float), known), known, options.timezone)
+    if isinstance(cell, str) and _ISO.fullmatch(cell):
+        with suppress(ValueError):  # such as 24:00
+            cell = datetime.fromisoformat(cell)
+    if isinstance(cell, datetime) and not pd.isna(cell):
+        stamp, clock = pd.Timestamp(cell), Clock(dated=True, day_first=known.day_first)
+        seconds, in_utc = np.array([stamp.as_unit("us").timestamp()]), stamp.tz is not None
+        return _in_zone(seconds, np.array(in_utc), clock, options.timezone)
+    parts = [pd.Series([cell], name=name) for name, cell in cells.items()]
+    return read_times(parts, options, decimal, known)
+
+
+def _in_zone(seconds: np.ndarray, in_utc: np.ndarray, clock: Clock, zone: str | None) -> Times:
+    """Moves the times that are not `in_utc` from the zone's wall clock to UTC."""
+    clock = replace(clock, zoned=clock.dated and bool(zone or in_utc.any()), timezone=zone)
+    if not (clock.dated and zone) or in_utc.all():
         return seconds, seconds, clock
-    wall = pd.DatetimeIndex(np.round(seconds * 1e6).astype("datetime64[us]"))
+    wall = _stamps(seconds)
     early, late = (
-        _seconds(wall.tz_localize(options.timezone, np.full(len(wall), summer), "shift_forward"))
+        _seconds(wall.tz_localize(zone, np.full(len(wall), summer), "shift_forward"))
         for summer in (True, False)
     )
     return np.where(in_utc, seconds, early), np.where(in_utc, seconds, late), clock
@@ -173,7 +201,8 @@ def _unpacked(column: pd.Series) -> pd.Series:
 
 
 def _clock_of(numbers: np.ndarray, name: Any, options: ReadOptions, known: Clock | None) -> Clock:
-    head = np.unique(numbers[:_JUDGED_CELLS][~np.isnan(numbers[:_JUDGED_CELLS])])
+    numbers = numbers[np.isfinite(numbers)]
+    head = np.unique(numbers[:_JUDGED_CELLS])
     typical = float(np.median(head)) if len(head) else 0.0
     unit = options.time_unit or _unit_in(name)
     if not unit and obvious("count", [name]):
@@ -184,7 +213,7 @@ def _clock_of(numbers: np.ndarray, name: Any, options: ReadOptions, known: Clock
         odd = step < 1 and abs(step * 1e3 - round(step * 1e3)) > 1e-3
         if unit or odd or (known and known.dated) or re.search("date|datum|stamp", bare(name)):
             return Clock(dated=True, scale=DAY, serial=True)
-        likely = _LIKELY_DAYS[0] < np.nanmin(numbers) < np.nanmax(numbers) < _LIKELY_DAYS[1]
+        likely = _LIKELY_DAYS[0] < numbers.min() < numbers.max() < _LIKELY_DAYS[1]
         if likely and step in (0.125, 0.25, 0.5, 1) and not known:
             raise InputError(
                 f"Times such as {typical:g} in {name!r} may be seconds or a spreadsheet's days. "
@@ -208,13 +237,17 @@ def _unit_in(name: object) -> str | None:
     return next((unit for unit, words in _UNIT_IN_NAME.items() if re.fullmatch(words, word)), None)
 
 
-def _from_days(days: np.ndarray) -> np.ndarray:
-    """As exact as their digits: the fifth decimal of a day is about a second."""
-    rounded = (n for n in (5, 6, 7) if np.array_equal(days, days.round(n), equal_nan=True))
-    return np.round((days - DATES_AS_DAYS[0]) * DAY, next(rounded, 8) - 5)
+def _from_numbers(numbers: np.ndarray, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
+    """Seconds, and whether they are UTC: an epoch is, and a spreadsheet's days are not."""
+    numbers = np.where(np.isinf(numbers), np.nan, numbers)
+    if not clock.serial:
+        return numbers * (clock.scale or 1), np.array(True)
+    # Days are as exact as their digits: the fifth decimal is about a second.
+    digits = (n for n in (5, 6, 7) if np.array_equal(numbers, numbers.round(n), equal_nan=True))
+    return np.round((numbers - DATES_AS_DAYS[0]) * DAY, next(digits, 8) - 5), np.array(False)
 
 
-def _from_stamps(column: pd.Series, day_first: bool | None) -> tuple[np.ndarray, np.ndarray, Clock]:
+def _from_stamps(column: pd.Series, day_first: bool | None) -> Times:
     """Seconds, which of them are UTC, and the clock."""
     if column.dtype.kind == "m":
         return column.dt.total_seconds().to_numpy(float), np.array(False), Clock(of_day=True)
@@ -229,6 +262,10 @@ def _from_stamps(column: pd.Series, day_first: bool | None) -> tuple[np.ndarray,
             return seconds, in_utc, Clock(dated, of_day=not dated, day_first=day_first)
         stamps = pd.DatetimeIndex(iso.to_pandas())
     return _seconds(stamps), np.array(stamps.tz is not None), Clock(True, day_first=day_first)
+
+
+def _stamps(seconds: np.ndarray) -> pd.DatetimeIndex:
+    return pd.DatetimeIndex(np.round(seconds * 1e6).astype("datetime64[us]"))
 
 
 def _seconds(stamps: pd.DatetimeIndex) -> np.ndarray:
