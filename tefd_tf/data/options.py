@@ -16,19 +16,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 SECONDS_PER = {"ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "d": 86400.0}
-_LISTS = (
-    "run",
-    "time",
-    "tag",
-    "value",
-    "quality",
-    "event_columns",
-    "ignore",
-    "keep",
-    "exclude",
-    "relabel",
-    "good",
-)
 _NAMES = ("label", "group", "normal", "unit", "stopped", "query")
 
 
@@ -141,6 +128,9 @@ class ReadOptions:
     def overridden_by(self, other: ReadOptions) -> ReadOptions:
         base = self if other.events is None else replace(self, label=None)
         return replace(base, **other.given())
+
+
+_LISTS = tuple(field.name for field in fields(ReadOptions) if field.default == ())
 
 
 def flag(option: str) -> str:

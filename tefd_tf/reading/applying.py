@@ -9,11 +9,11 @@ import numpy as np
 
 from tefd_tf.data.options import ReadOptions
 from tefd_tf.data.runs import Runs
-from tefd_tf.data.schema import Schema, Tag
+from tefd_tf.data.schema import Schema
 from tefd_tf.errors import Guess, InputError
 from tefd_tf.reading.columns.cells import Cells, row_hashes
 from tefd_tf.reading.columns.holds import Holder
-from tefd_tf.reading.columns.names import fold, listing, match
+from tefd_tf.reading.columns.names import listing, match
 from tefd_tf.reading.columns.stopped import StopCondition
 from tefd_tf.reading.columns.values import Tally
 from tefd_tf.reading.columns.vocabulary import why_not_a_sensor
@@ -159,8 +159,7 @@ def _read_whole(schema: Schema, history: History, labels: bool) -> Reading:
     if history.roles.long:
         cells = _read_long(schema, history)
     else:
-        spelling = _spelling(schema, history)
-        cells = history.cells.wide(list(schema.tags), spelling)
+        cells = history.cells.wide(list(schema.tags), _spelling(schema, history))
     grid = _uses_grid(schema, history)
     _arrange(schema, history, cells, grid, cells.hashes)
     history.notes += _missing_notes(schema, cells.tallies)
@@ -170,25 +169,11 @@ def _read_whole(schema: Schema, history: History, labels: bool) -> Reading:
 
 
 def _read_long(schema: Schema, history: History) -> Cells:
-    known = {fold(tag.name): tag for tag in schema.tags}
-    for name in history.options.ignore:
-        known.pop(fold(name), None)
-    seen: dict[str, None] = {}
-
-    def tag_for(name: str) -> Tag | None:
-        seen[name] = None
-        return known.get(fold(name))
-
-    cells = history.cells.long(tag_for)
-    if not cells.tags:  # absent tags are ordinary when logging is on change
-        check_present(schema, {}, list(seen), history.tables.name)
-    _note_unused(history, [name for name in seen if fold(name) not in known])
-    absent = [tag for tag in schema.tags if tag not in cells.tags]
-    cells = replace(
-        cells, tags=cells.tags + absent, tallies=cells.tallies + [Tally() for _ in absent]
-    )
-    position = {tag: i for i, tag in enumerate(cells.tags)}
-    return cells.only([position[tag] for tag in schema.tags])
+    cells, others = history.cells.long(list(schema.tags), history.options.ignore)
+    if np.all(cells.tag == -1):  # some absent tags are ordinary when logging is on change
+        check_present(schema, {}, others, history.tables.name)
+    _note_unused(history, others)
+    return cells
 
 
 def _spelling(schema: Schema, history: History) -> dict[str, str]:

@@ -42,9 +42,10 @@ def read_training(source: Source, options: ReadOptions | None = None) -> Reading
     values = holder.sensors(values, history.line.starts)
     labels = _labels(history)
     groups = history.groups()
-    schema = replace(schema, tags=tags, options=_remembered(history, labels))
     schema = replace(
         schema,
+        tags=tags,
+        options=_remembered(history, labels),
         classes=labels.classes if labels else schema.classes,
         decimal=history.tables.decimal,
         zero_is_good=tuple(sorted(history.flags.zero_is_good)),
@@ -138,10 +139,8 @@ def _remembered(history: History, labels: Labels | None) -> ReadOptions:
 
 
 def _sensor_notes(sensors: list[TagReport]) -> list[str]:
-    notes = []
-    for report in sensors:
-        if report.tag and report.tag.states:
-            notes.append(f"Each text of {report.name!r} is a sensor: {listing(report.tag.states)}.")
+    states = {r.name: r.tag.states for r in sensors if r.tag and r.tag.states}
+    notes = [f"Each text of {name!r} is a sensor: {listing(own)}." for name, own in states.items()]
     if bad := {r.name: r.tally.bad for r in sensors if r.tally and r.tally.bad}:
         notes.append(
             f"Unusable readings, now missing: {sum(bad.values()):,}, in {listing(list(bad))}."

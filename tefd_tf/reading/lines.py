@@ -6,13 +6,7 @@ from itertools import chain, islice
 
 from tefd_tf.errors import InputError
 from tefd_tf.reading.columns.names import distinct, match
-from tefd_tf.reading.formats.dialect import (
-    MOST_TITLE_ROWS,
-    Dialect,
-    has_figures,
-    sniff,
-    split,
-)
+from tefd_tf.reading.formats.dialect import MOST_TITLE_ROWS, Dialect, has_figures, sniff, split
 from tefd_tf.reading.live import LiveReader
 
 _ROWS_OF_A_TABLE = 5  # so many lines of one width are no banner, but a table of other tags

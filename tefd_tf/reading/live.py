@@ -15,10 +15,7 @@ from tefd_tf.limits import MAX_LIVE_UNITS
 from tefd_tf.reading.applying import SLOWER, WrongPeriod, adapted
 from tefd_tf.reading.columns.holds import Holder
 from tefd_tf.reading.columns.layout import Roles
-from tefd_tf.reading.columns.names import (
-    run_name,
-    tidy,
-)
+from tefd_tf.reading.columns.names import run_name, tidy
 from tefd_tf.reading.columns.stopped import StopCondition
 from tefd_tf.reading.row import RowReader
 from tefd_tf.reading.time.grid import step_of

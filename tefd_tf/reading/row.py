@@ -11,6 +11,7 @@ from tefd_tf.data.options import ReadOptions
 from tefd_tf.data.schema import Schema
 from tefd_tf.errors import InputError
 from tefd_tf.reading.applying import check_present
+from tefd_tf.reading.columns.cells import tag_index
 from tefd_tf.reading.columns.layout import Glimpse, Roles
 from tefd_tf.reading.columns.names import distinct, fold, is_blank, listing, match, tag_name, tidy
 from tefd_tf.reading.columns.quality import Flags
@@ -47,7 +48,7 @@ class RowReader:
         self._index = {tag.name: i for i, tag in enumerate(schema.tags)}
         for name in match(self._options.ignore, self._index).values():
             del self._index[name]
-        self._folded = {fold(name): i for name, i in self._index.items()}
+        self._folded = tag_index(schema.tags, self._options.ignore)
         self._layouts: dict[tuple[Any, ...], _Layout] = {}
         self._decimal: str | None = None  # once a row has proven it
         self._stamp: tuple[Any, Any] = None, None  # the last time cells, and what they gave

@@ -12,7 +12,7 @@ from tefd_tf.data.schema import Tag
 from tefd_tf.errors import InputError
 from tefd_tf.limits import MAX_SENSORS
 from tefd_tf.reading.columns.layout import Roles
-from tefd_tf.reading.columns.names import Names, factorize, match, tag_name, tidy
+from tefd_tf.reading.columns.names import Names, factorize, fold, match, tag_name, tidy
 from tefd_tf.reading.columns.quality import Flags
 from tefd_tf.reading.columns.values import Tally, decode
 from tefd_tf.reading.columns.vocabulary import LEGEND
@@ -75,6 +75,12 @@ def row_hashes(values: np.ndarray) -> np.ndarray:
 def _positions(codes: np.ndarray, count: int) -> list[np.ndarray]:
     order = np.argsort(codes, kind="stable")
     return np.split(order, np.searchsorted(codes[order], np.arange(count)))[1:]
+
+
+def tag_index(tags: Iterable[Tag], ignore: Iterable[str]) -> dict[str, int]:
+    """Each tag's place by its folded name, for the names in a long table's rows."""
+    ignored = set(map(fold, ignore))
+    return {fold(tag.name): i for i, tag in enumerate(tags) if fold(tag.name) not in ignored}
 
 
 def check_tag_count(count: int) -> None:
@@ -167,32 +173,33 @@ class CellReader:
         values.resize((rows, len(tags)), refcheck=False)
         return Cells(*context.finish(), tags, tallies, values)
 
-    def long(self, tag_for: Callable[[str], Tag | None]) -> Cells:
-        """`tag_for` gives the tag that a name in the data stands for, or None to pass it over."""
-        context = _Context(self._tables, self._roles)
-        found: dict[Tag, tuple[int, Tally]] = {}
-        values, indices = [], []
+    def long(self, tags: list[Tag] | None, ignore: Iterable[str] = ()) -> tuple[Cells, list[str]]:
+        """The readings of `tags`, or with None of every tag, and the names passed over."""
+        context, found = _Context(self._tables, self._roles), list(tags or [])
+        tallies, known = [Tally() for _ in found], tag_index(found, ignore)
+        values, indices, others = [], [], []
         for part, chunk, (codes, names), cells, rejected in self._readings():
             context.add(part, chunk)
             decimal = self._tables.parts[part].decimal
-            readings = np.full(len(chunk), np.nan, np.float32)
-            index = np.full(len(chunk), -1, np.int16)
+            values.append(np.full(len(chunk), np.nan, np.float32))
+            indices.append(np.full(len(chunk), -1, np.int16))
             for name, rows in zip(names, _positions(codes, len(names)), strict=True):
-                if tag := tag_for(name):
-                    index[rows], tally = found.setdefault(tag, (len(found), Tally()))
+                if tags is None and name and fold(name) not in known:
+                    known[fold(name)] = len(found)
+                    found.append(Tag(name, switch=True))
+                    tallies.append(Tally())
                     check_tag_count(len(found))
-                    bad = None if rejected is None else rejected[rows]
-                    readings[rows] = decode(cells.iloc[rows], tag, decimal, tally, bad)
+                if (i := known.get(fold(name))) is None:
+                    others.append(name)
+                    continue
+                bad = None if rejected is None else rejected[rows]
+                indices[-1][rows] = i
+                values[-1][rows] = decode(cells.iloc[rows], found[i], decimal, tallies[i], bad)
             for kind, column in self._roles.legend.items():
                 texts = chunk[column].groupby(codes).first().map(tidy)
                 self._legend[kind] |= {n: t for n, t in zip(names, texts, strict=True) if t}
-            values.append(readings)
-            indices.append(index)
-        tallies = [tally for _, tally in found.values()]
-        frame, file = context.finish()
-        return Cells(
-            frame, file, list(found), tallies, np.concatenate(values), np.concatenate(indices)
-        )
+        readings, tag = np.concatenate(values), np.concatenate(indices)
+        return Cells(*context.finish(), found, tallies, readings, tag), list(dict.fromkeys(others))
 
     def _readings(self) -> Iterator[tuple[int, pd.DataFrame, Names, pd.Series, np.ndarray | None]]:
         """Rows of one reading each: their part, context, tags, cells, and which are rejected."""
@@ -209,15 +216,10 @@ class CellReader:
                 logged = (chunk[column].notna() & chunk[time[-1]].notna()).to_numpy()
                 own = {common: chunk[each] for common, each in zip(roles.time, time, strict=True)}
                 rows, bad = chunk[roles.context].assign(**own)[logged], rejected(column)
-                names = np.zeros(len(rows), int), [name]
+                bad = bad if bad is None else bad[logged]
                 if len(rows):
-                    yield (
-                        part,
-                        rows,
-                        names,
-                        chunk[column][logged],
-                        bad if bad is None else bad[logged],
-                    )
+                    names = np.zeros(len(rows), int), [name]
+                    yield part, rows, names, chunk[column][logged], bad
 
 
 def _tag_names(columns: pd.DataFrame) -> Names:

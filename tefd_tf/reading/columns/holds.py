@@ -18,7 +18,7 @@ def learn_holds(values: np.ndarray, starts: np.ndarray) -> list[int]:
     Such a tag's blanks are dropouts, which the network estimates better than a stale reading does.
     """
     rows, width = values.shape
-    blanks = sum(np.isnan(block).sum(axis=0) for block in _blocks(values))
+    blanks = sum(np.isnan(values[block]).sum(axis=0) for block in _blocks(values))
     bounds = np.r_[np.flatnonzero(starts), rows]
     on_change = np.any(blanks) and _never_repeats(values[:_SAMPLE_ROWS])
     sparse = np.flatnonzero(blanks > (0 if on_change else (1 - _DENSE) * rows))
@@ -67,9 +67,9 @@ class _Rhythm:
         return cls(len(logged) / silence.sum(), int(usual), int(silence.max()), bool(regular))
 
 
-def _blocks(values: np.ndarray) -> list[np.ndarray]:
+def _blocks(values: np.ndarray) -> list[slice]:
     step = _BLOCK_CELLS // values.shape[1]
-    return [values[start : start + step] for start in range(0, len(values), step)]
+    return [slice(start, start + step) for start in range(0, len(values), step)]
 
 
 class Holder:
@@ -88,14 +88,13 @@ class Holder:
 
     def sensors(self, values: np.ndarray, starts: np.ndarray) -> np.ndarray:
         """`[rows, sensors]`, with NaN where missing, from `[rows, tags]`, which is overwritten."""
-        done = 0
-        for block in _blocks(values):
+        for rows in _blocks(values):
+            block = values[rows]
             if len(self._held):
-                self._hold(block, starts[done : done + len(block)])
+                self._hold(block, starts[rows])
             if not (usable := np.isfinite(block)).all():
                 block[~usable] = np.nan
                 self.missing += len(block) - usable.sum(axis=0)
-            done += len(block)
         if (self._state < 0).all():
             return values
         values = values.take(self._tag_of_sensor, axis=1)

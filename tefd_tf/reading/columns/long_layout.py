@@ -45,26 +45,22 @@ def as_long(
         more = survey.splitters([c for c in naming if c not in value], within, long=bool(tag))
         if by_file and not (tag or more or roles.label):
             more = survey.splitters([FILE_COLUMN], [], long=False)
+        rivals = []
         if more and not tag:
             # Beside a column that is called `value`, whole numbers are the historian's own.
             spare = value + more + (naming if survey.named and FILE_COLUMN not in more else [])
             rivals = [c for c in free if c not in spare and survey.varies(c, within + more)]
             if rivals and (FILE_COLUMN in more or schema or not survey.apart(within, more)):
                 return None  # runs or like units, each with several sensors
-            _refuse_two_readings(more if rivals else [])
-        _refuse_two_readings(more if roles.tag else [])
+        if more and (rivals or roles.tag):
+            raise InputError(
+                f"Each time has a row for each value of {listing(more)}. If those name tags, add "
+                "the column to --tag, with --value. If they name units or runs, pass it to --unit "
+                "or --run."
+            )
         tag += more
     if tag and value and not roles.time:
         raise InputError("The long layout needs a time column. Name it with --time.")
     legend = {kind: c for kind in LEGEND for c in obvious(kind, free)[:1] if c not in tag}
     long = replace(roles, tag=tuple(tag), value=tuple(value), legend=legend)
     return long if tag and value else None
-
-
-def _refuse_two_readings(columns: list[str]) -> None:
-    if columns:
-        raise InputError(
-            f"Each time has a row for each value of {listing(columns)}. If those name tags, add "
-            "the column to --tag, with --value. If they name units or runs, pass it to --unit or "
-            "--run."
-        )

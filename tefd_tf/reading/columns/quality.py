@@ -25,9 +25,7 @@ _WORD = (
     r"(opc|opcua|data|value|tag)?(quality|qual|status|integrity)(code|flag|detail|id)?"
     rf"|qc(flag)?|q|{_AFFIRMS}|{_DENIES}"
 )
-_TRUTHS = dict.fromkeys(["true", "t", "yes", "1"], True) | dict.fromkeys(
-    ["false", "f", "no", "0"], False
-)
+_TRUE, _FALSE = ("true", "t", "yes", "1"), ("false", "f", "no", "0")
 # A reading that is in alarm, or set by hand, is still a true one.
 _GOOD = re.compile(r"\d*(good.*|g|true|normal|valid|(ok|alarm|unackedalarm|overridden)+\d*)")
 _BAD = re.compile(r"bad|uncertain|questionable|fault|fail|error|stale|down|invalid|false")
@@ -57,8 +55,8 @@ def _verdict(word: str, flag: object, zero_is_good: bool = True) -> bool | None:
     code = _code(flag)
     if is_blank(flag) or not bare(flag) or _is_da_good(flag):
         return True
-    if re.fullmatch(f"{_AFFIRMS}|{_DENIES}", word) and fold(flag) in _TRUTHS:
-        return _TRUTHS[fold(flag)] == bool(re.fullmatch(_AFFIRMS, word))
+    if re.fullmatch(f"{_AFFIRMS}|{_DENIES}", word) and fold(flag) in _TRUE + _FALSE:
+        return (fold(flag) in _TRUE) == bool(re.fullmatch(_AFFIRMS, word))
     if code is None:
         return True if _GOOD.fullmatch(bare(flag)) else False if _BAD.search(bare(flag)) else None
     if code >= _UA_SEVERITY or not zero_is_good:
@@ -69,11 +67,9 @@ def _verdict(word: str, flag: object, zero_is_good: bool = True) -> bool | None:
 def _parts(column: str) -> tuple[str, str] | None:
     """The tag that the name of a column of flags speaks of, if any, and its word for quality."""
     name = bare(without_place(column))
-    if found := re.fullmatch(rf"(?P<tag>.*?)(?P<word>{_WORD})", name) or re.fullmatch(
-        r"(?P<word>quality|status|qc)(?P<tag>.+)", name
-    ):
-        return found["tag"], found["word"]
-    return None
+    found = re.fullmatch(rf"(?P<tag>.*?)(?P<word>{_WORD})", name)
+    found = found or re.fullmatch(r"(?P<word>quality|status|qc)(?P<tag>.+)", name)
+    return (found["tag"], found["word"]) if found else None
 
 
 def word_of(column: str) -> str:

@@ -5,7 +5,7 @@ import numpy as np
 from tefd_tf.data.schema import Tag
 from tefd_tf.errors import Guess, InputError
 from tefd_tf.reading.columns.cells import Cells, check_tag_count
-from tefd_tf.reading.columns.names import fold, listing, match, natural
+from tefd_tf.reading.columns.names import listing, match, natural
 from tefd_tf.reading.columns.stopped import comparisons
 from tefd_tf.reading.columns.structure import takes_turns
 from tefd_tf.reading.columns.tags import (
@@ -67,18 +67,13 @@ def _refuse_interleaving(history: History, cells: Cells) -> None:
     if cells.tag is not None or not len(shared) or (usual := np.median(shared)) < 2:
         return
     for i, (tag, tally) in enumerate(zip(cells.tags, cells.tallies, strict=True)):
-        if obvious("value", [tag.name]) and takes_turns(
-            cells.values[history.line.rows, i], int(usual)
-        ):
+        is_value, is_kept = obvious("value", [tag.name]), match(history.options.keep, [tag.name])
+        if is_value and takes_turns(cells.values[history.line.rows, i], int(usual)):
             raise InputError(
                 f"Each time has {usual:g} rows, and {tag.name!r} jumps between them as between "
                 "tags. Name the column that tells them apart with --tag, or export it too."
             )
-        if (
-            not tally.good
-            and len(tally.texts) == usual
-            and not match(history.options.keep, [tag.name])
-        ):
+        if not tally.good and len(tally.texts) == usual and not is_kept:
             raise InputError(
                 f"Each time has one row per value of {tag.name!r}. If that column names tags, pass "
                 "it to --tag, with --value. If it names units, pass it to --unit; if runs, to "
@@ -104,11 +99,11 @@ def _candidates(history: History, left_out: list[TagReport]) -> list[Tag] | None
         else:
             tags.append(Tag(column, switch=True))
     check_tag_count(len(tags))
-    if not roles.long:
-        _refuse_shifted_header(
-            history, [report.name for report in left_out if report.remark != _IGNORED], len(tags)
-        )
-    return None if roles.long else tags
+    if roles.long:
+        return None
+    unasked = [report.name for report in left_out if report.remark != _IGNORED]
+    _refuse_shifted_header(history, unasked, len(tags))
+    return tags
 
 
 def _refuse_shifted_header(history: History, left_out: list[str], named: int) -> None:
@@ -130,16 +125,9 @@ def _kept(history: History) -> list[str]:
 
 
 def _read(history: History, tags: list[Tag] | None) -> Cells:
-    if not history.roles.long:
-        return history.cells.wide(tags or [], {tag.name: tag.name for tag in tags or []})
-    known = {fold(tag.name): tag for tag in tags or []}
-
-    def tag_for(name: str) -> Tag | None:
-        if tags is None and name:
-            return known.setdefault(fold(name), Tag(name, switch=True))
-        return known.get(fold(name))
-
-    return history.cells.long(tag_for)
+    if history.roles.long:
+        return history.cells.long(tags)[0]
+    return history.cells.wide(tags or [], {tag.name: tag.name for tag in tags or []})
 
 
 def _is_measurement(history: History, cells: Cells, i: int, left_out: list[TagReport]) -> bool:

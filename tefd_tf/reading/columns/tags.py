@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tefd_tf.data.options import SECONDS_PER
 from tefd_tf.data.schema import Tag
 from tefd_tf.reading.columns.names import fold, listing, natural
 from tefd_tf.reading.columns.values import SWITCH_WORDS, Tally, split_unit, unit_factor
@@ -66,13 +67,10 @@ def classify(name: str, tally: Tally) -> Tag | str:
         return "it has no usable reading"
     if len(states) == 1:
         return f"it holds only the text {listing(list(states.values()))}"
+    if len(states) > MAX_STATES and len(tally.units) > 1:
+        return f"it mixes the units {listing(list(tally.units), 4)}"
     if len(states) > MAX_STATES:
-        too_many = f"it holds more than {MAX_STATES} different texts"
-        return (
-            f"it mixes the units {listing(list(tally.units), 4)}"
-            if len(tally.units) > 1
-            else too_many
-        )
+        return f"it holds more than {MAX_STATES} different texts"
     return Tag(name, states=tuple(sorted(states.values(), key=natural)))
 
 
@@ -119,5 +117,5 @@ def _tells_time(column: np.ndarray, line: Timeline) -> bool:
         from_zero = head[0] == 0 or np.isclose(head[0], change[0])
         return bool(from_zero and change[0] > 0 and np.allclose(change, change[0], rtol=0.01))
     elapsed = np.diff(line.seconds[:200])[within]
-    units = (1e-3, 1, 60, 3600, 86400)
+    units = SECONDS_PER.values()
     return elapsed.any() and any(np.allclose(change * u, elapsed, rtol=0.01) for u in units)

@@ -79,14 +79,10 @@ def unit_factor(unit: str, wanted: str) -> float | None:
     """What turns readings in one unit into the other, if they differ by no more than a prefix."""
     if unit == wanted or not (unit and wanted):
         return 1.0
-    return next(
-        (
-            _PREFIXES[own] / _PREFIXES[other]
-            for own, other in product(_PREFIXES, repeat=2)
-            if unit.startswith(own) and wanted == other + unit[len(own) :] and unit != own
-        ),
-        None,
-    )
+    for own, other in product(_PREFIXES, repeat=2):
+        if unit.startswith(own) and wanted == other + unit[len(own) :] and unit != own:
+            return _PREFIXES[own] / _PREFIXES[other]
+    return None
 
 
 def proven_mark(cells: Iterable[object]) -> tuple[str | None, str]:

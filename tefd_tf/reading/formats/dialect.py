@@ -106,10 +106,8 @@ def _stacked(upper: list[str], lower: list[str]) -> list[str]:
     """A header in two rows, of which the upper names each group of columns once."""
     padded = upper + [""] * len(lower)
     groups: Iterator[str] = accumulate(padded, lambda before, name: name or before)
-    return [
-        f"{group} {name}" if group and name else name
-        for group, name in zip(groups, lower, strict=False)
-    ]
+    pairs = zip(groups, lower, strict=False)
+    return [f"{group} {name}" if group and name else name for group, name in pairs]
 
 
 def _separator(lines: list[str]) -> str:
@@ -151,14 +149,10 @@ def _header_row(rows: list[list[str]], width: int, expected: set[str]) -> int:
     """The row with most names. Titles are short, and units and group names repeat."""
     rows, least = rows[:MOST_TITLE_ROWS], max(2, sum(map(_is_figure, rows[-1])))
     # A banner may hold figures too. It lasts while a row of new names is still to come.
-    banner = max(
-        (
-            at
-            for at, row in enumerate(rows[:-1])
-            if len({*row} - {""}) >= least and not has_figures(row) and row not in rows[:at]
-        ),
-        default=0,
-    )
+    banner = 0
+    for at, row in enumerate(rows[:-1]):
+        if len({*row} - {""}) >= least and not has_figures(row) and row not in rows[:at]:
+            banner = at
     scores: list[tuple[int, ...]] = []
     figured = 0
     for at, row in enumerate(rows):

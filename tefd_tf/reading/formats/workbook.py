@@ -20,17 +20,15 @@ class WorkbookTable(FrameTable):
     """The visible sheet with most cells."""
 
     def __init__(self, path: Path, expected: Collection[str]) -> None:
-        sheets = _visible_sheets(path)
         sheets = {
-            name: [r for r in rows if any(c != "" for c in r)] for name, rows in sheets.items()
+            name: [row for row in rows if any(cell != "" for cell in row)]
+            for name, rows in _visible_sheets(path).items()
         }
         if not any(sheets.values()):
             raise InputError(f"{path} is empty.")
         name = max(sheets, key=lambda name: sum(map(len, sheets[name])))
         rows = [list(map(_plain, row)) for row in sheets[name]]
-        found = find_header(
-            [[_text(cell) for cell in row] for row in rows[:SAMPLE_LINES]], expected
-        )
+        found = find_header([list(map(_text, row)) for row in rows[:SAMPLE_LINES]], expected)
         totals = bool(TOTALS.search("\n" + "\t".join(map(_text, rows[-1]))))
         frame = pd.DataFrame(rows[found.skip : len(rows) - totals], dtype=object)
         frame = frame.reindex(columns=range(len(found.header))).infer_objects()
@@ -57,15 +55,14 @@ def _visible_sheets(path: Path) -> dict[str, list[list[Any]]]:
     import openpyxl
 
     try:
-        visible = (
-            s for s in openpyxl.load_workbook(path, data_only=True) if s.sheet_state == "visible"
-        )
+        book = openpyxl.load_workbook(path, data_only=True)
         return {
-            s.title: [
+            sheet.title: [
                 [_ERROR if c.data_type == "e" else "" if c.value is None else c.value for c in row]
-                for row in s
+                for row in sheet
             ]
-            for s in visible
+            for sheet in book
+            if sheet.sheet_state == "visible"
         }
     except Exception as error:  # it raises many kinds
         raise InputError(f"Cannot read {path}: {error}") from error

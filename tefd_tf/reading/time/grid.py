@@ -77,12 +77,9 @@ def on_grid(cells: Cells, line: Timeline, period: float) -> tuple[np.ndarray, Ti
     step = step_of(line.seconds - origin[run], period)
     lengths = step[np.r_[first[1:], len(step)] - 1] + 1
     size = lengths.sum() * len(cells.tags)
-    if size > MAX_GRID_CELLS or not fits_in_memory(
-        _CELL_BYTES * size + _STEP_BYTES * lengths.sum()
-    ):
-        limit = (
-            f"the limit of {MAX_GRID_CELLS:,} cells" if size > MAX_GRID_CELLS else "memory holds"
-        )
+    needed = _CELL_BYTES * size + _STEP_BYTES * lengths.sum()
+    if (too_many := size > MAX_GRID_CELLS) or not fits_in_memory(needed):
+        limit = f"the limit of {MAX_GRID_CELLS:,} cells" if too_many else "memory holds"
         raise InputError(
             f"A grid of {period:g} s would have {lengths.sum():,.0f} steps of {len(cells.tags)} "
             f"tags, which is more than {limit}. Choose a longer --period or a shorter --max-gap."

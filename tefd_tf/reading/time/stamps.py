@@ -95,9 +95,8 @@ def _day(date: str, rest: str, day_first: bool | None) -> tuple[float, bool, boo
 
 
 def _year(digits: str) -> str:
-    return (
-        digits if len(digits) > 2 else ("19" if int(digits) >= _FIRST_OF_1900S else "20") + digits
-    )
+    century = "19" if int(digits) >= _FIRST_OF_1900S else "20"
+    return digits if len(digits) > 2 else century + digits
 
 
 def _day_first(dates: list[str], given: bool | None) -> bool | None:

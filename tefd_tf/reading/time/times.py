@@ -66,9 +66,8 @@ class Clock:
         if not self.dated or (self.scale and not self.serial):
             return np.round(seconds / (self.scale or 1), 6)
         stamps = _stamps(seconds)
-        return (
-            stamps.tz_localize("UTC").tz_convert(self.timezone or "UTC") if self.zoned else stamps
-        )
+        zone = self.timezone or "UTC"
+        return stamps.tz_localize("UTC").tz_convert(zone) if self.zoned else stamps
 
 
 def clock_of_model(schema: Schema | None) -> Clock | None:
@@ -147,11 +146,8 @@ def typed(column: pd.Series) -> pd.Series:
     """A text column as integers or floats, if that is what all of it holds."""
     if column.dtype.kind == "O":
         texts = pa.array(column.astype("str"))
-        for kind in (pa.int64(), pa.float64()):
-            if (numbers := _cast(texts, kind)) is not None:
-                return pd.Series(
-                    numbers.to_numpy(zero_copy_only=False), column.index, name=column.name
-                )
+        if (numbers := _cast(texts, pa.int64(), pa.float64())) is not None:
+            return pd.Series(np.asarray(numbers), column.index, name=column.name)
     return column
 
 
@@ -168,12 +164,13 @@ def epoch_scale(number: float) -> float | None:
     return next(fits, None)
 
 
-def _cast(texts: pa.Array, kind: pa.DataType) -> pa.Array | None:
-    try:
-        pc.cast(texts[:1], kind)  # a failing cast is slow, since it goes through every cell
-        return pc.cast(texts, kind)
-    except pa.ArrowInvalid:
-        return None
+def _cast(texts: pa.Array, *kinds: pa.DataType) -> pa.Array | None:
+    """As the first of `kinds` that all of them are, if any."""
+    for kind in kinds:
+        with suppress(pa.ArrowInvalid):
+            pc.cast(texts[:1], kind)  # a failing cast is slow, since it goes through every cell
+            return pc.cast(texts, kind)
+    return None
 
 
 def _numbers_if_any(column: pd.Series, decimal: str | None) -> pd.Series:
@@ -193,11 +190,8 @@ def _unpacked(column: pd.Series) -> pd.Series:
     if not head or not all(len(text) >= least and re.match(PACKED, text) for text in head):
         return column
     digits = pa.array(column.astype("Int64").astype("str"))
-    return (
-        pc.replace_substring_regex(digits, PACKED, r"\1-\2-\3 0\4:\5:\6")
-        .to_pandas()
-        .str.replace(r" 0::$|:$", "", regex=True)
-    )
+    stamps = pc.replace_substring_regex(digits, PACKED, r"\1-\2-\3 0\4:\5:\6").to_pandas()
+    return stamps.str.replace(r" 0::$|:$", "", regex=True)
 
 
 def _clock_of(numbers: np.ndarray, name: Any, options: ReadOptions, known: Clock | None) -> Clock:
@@ -254,10 +248,8 @@ def _from_stamps(column: pd.Series, day_first: bool | None) -> Times:
     stamps = pd.DatetimeIndex(column) if column.dtype.kind == "M" else None
     if stamps is None:
         texts = pa.array(column.astype("str"))
-        casts = (_cast(texts, pa.timestamp("us", zone)) for zone in (None, "UTC"))
-        if (iso := next((cast for cast in casts if cast is not None), None)) is None:
-            texts = pa.chunked_array(texts if isinstance(texts, pa.ChunkedArray) else [texts])
-            texts = texts.cast(pa.string()).combine_chunks()
+        if (iso := _cast(texts, pa.timestamp("us"), pa.timestamp("us", "UTC"))) is None:
+            texts = pa.table([texts], ["time"])[0].cast(pa.string()).combine_chunks()
             seconds, in_utc, dated, day_first = read_stamps(texts, day_first)
             return seconds, in_utc, Clock(dated, of_day=not dated, day_first=day_first)
         stamps = pd.DatetimeIndex(iso.to_pandas())
