@@ -221,8 +221,17 @@ def test_a_row_of_descriptions_is_kept(tmp_path, above, below, suffix):
 def test_a_long_tables_descriptions_and_units_are_kept():
     table = as_long(plant())
     table["Description"] = table["tag"].map(DESCRIBED).mask(table.index < 6)
-    table["UOM"] = table["tag"].map({"flow": "m3/h"})
+    table["UOM"] = table["tag"].map({"flow": "m3/h"}).astype("category")
     for reading in (read(table), read_with(read(plant()).schema, table)):
         assert reading.runs.descriptions == DESCRIBED and reading.runs.units == {"flow": "m3/h"}
         assert not noted(reading, "Description")
     assert read(table, ignore="Description").runs.descriptions == {}
+
+
+def test_a_titled_row_of_descriptions_is_not_the_header(tmp_path):
+    rows = [f"2024-03-13 08:0{i},{i % 3}.5,{i % 4}.2" for i in range(9)]
+    lines = ["Description,Cycle time,Tank level", "Tag,KI1,LI2", "Units,s,m", *rows]
+    (tmp_path / "a.csv").write_text("\n".join(lines))
+    runs = read(tmp_path / "a.csv").runs
+    assert runs.descriptions == {"KI1": "Cycle time", "LI2": "Tank level"}
+    assert runs.units == {"KI1": "s", "LI2": "m"}

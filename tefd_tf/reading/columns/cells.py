@@ -196,7 +196,7 @@ class CellReader:
                 indices[-1][rows] = i
                 values[-1][rows] = decode(cells.iloc[rows], found[i], decimal, tallies[i], bad)
             for kind, column in self._roles.legend.items():
-                texts = chunk[column].groupby(codes).first().map(tidy)
+                texts = map(tidy, chunk[column].groupby(codes).first())
                 self._legend[kind] |= {n: t for n, t in zip(names, texts, strict=True) if t}
         readings, tag = np.concatenate(values), np.concatenate(indices)
         return Cells(*context.finish(), found, tallies, readings, tag), list(dict.fromkeys(others))

@@ -95,11 +95,15 @@ def find_header(rows: list[list[str]], expected: Collection[str]) -> Dialect:
 
 def _legend(block: list[list[str]], below: list[list[str]]) -> dict[str, list[str]]:
     """The rows of descriptions and units: in `block` by their first cell, `below` by length."""
-    legend = {kind: row for row in block for kind in LEGEND if obvious(kind, [bare(row[0])])}
+    legend = {kind: row for row in block if (kind := _title(row))}
     for row in [row for row in below if row not in legend.values()]:
         usual = median_high([len(cell) for cell in row[1:] if cell] or [len(row[0])])
         legend.setdefault("description" if usual > _LONGEST_UNIT else "measure", row)
     return legend
+
+
+def _title(row: list[str]) -> str | None:
+    return next((kind for kind in LEGEND if obvious(kind, [bare(row[0])])), None)
 
 
 def _stacked(upper: list[str], lower: list[str]) -> list[str]:
@@ -166,7 +170,10 @@ def _header_row(rows: list[list[str]], width: int, expected: set[str]) -> int:
         index_header = len(row) > 1 and not row[0] and all(row[1:])
         count = min(len(names) + index_header, width)
         timely = any(map(says_time, names)) and not has_figures(row)
-        scores.append((fits, known if known > 1 else 0, count, timely, figured, min(filled, width)))
+        # A table's first column may be called `Description` too, but then another is its time.
+        count -= bool(_title(row) and not any(obvious(role, row) for role in ("time", "date")))
+        known = known if known > 1 else 0
+        scores.append((fits, known, count, timely, figured, min(filled, width)))
         figured += at < banner and has_figures(row)
         if is_data:
             break
