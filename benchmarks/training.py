@@ -28,7 +28,7 @@ from tefd_tf.backend import describe_device, gpu_names, keras, ops
 from tefd_tf.data.windows import window_spans
 from tefd_tf.networks.attn_cnn import build_attn_cnn
 from tefd_tf.networks.lg_cnn import build_lg_cnn
-from tefd_tf.networks.stream_cnn import build_heads
+from tefd_tf.networks.stream_cnn import build_heads, call_heads
 from tefd_tf.training import attn_cnn_cpu, lg_cnn_cpu, loop
 from tefd_tf.training.pipeline import window_batches
 
@@ -51,10 +51,11 @@ class Case:
 
 
 def stream_heads(window: int, features: int, classes: int) -> keras.Model:
-    """stream_cnn's heads, blended evenly, from a row of `activity` then `trend`."""
+    """stream_cnn's first three heads, blended evenly, from a row of `activity` then `trend`."""
     row, activity = keras.Input((window, features), name="scaled"), 7 * 3 * 52
-    heads = build_heads(activity, features - activity, 52, classes, 4, (32, 8), seed=0)
-    logits = heads({"activity": row[:, 0, :activity], "trend": row[:, 0, activity:]})
+    parts = {"activity": row[:, 0, :activity], "trend": row[:, 0, activity:]}
+    widths = {"activity": activity, "trend": features - activity, "tails": 1}
+    logits = call_heads(build_heads(widths, 52, classes, 4, (32, 8), seed=0)[:3], parts)
     return keras.Model({"scaled": row}, ops.mean(logits[0] + logits[1] + logits[2], axis=1))
 
 

@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 import typer
 
+from tefd_tf.alarms.excerpts import run_around
 from tefd_tf.alarms.explain import explain_alarm, explained_rows
+from tefd_tf.alarms.log import alarm_log
 from tefd_tf.alarms.monitor import Monitor
-from tefd_tf.alarms.table import find_alarms, run_around
 from tefd_tf.cli.console import say, say_table
 from tefd_tf.cli.evaluate import say_evaluation
 from tefd_tf.data.runs import NORMAL, Runs, ranges
@@ -63,7 +64,7 @@ def run_faults(runs: Runs) -> np.ndarray:
 
 def abrupt_naming_delay(runs: Runs, diagnosis: Diagnosis) -> float:
     truth = right_states(runs.classes, diagnosis)[labels_of(runs)]
-    log = find_alarms(diagnosis.state, runs.bounds)
+    log = alarm_log(diagnosis, runs.bounds)
     events = event_delays(runs, log, truth, diagnosis.no_data_code)
     abrupt = np.isin(np.array(runs.classes)[events.fault], ABRUPT_FAULTS)
     return summarise_events(events, abrupt, runs.period).naming_delay
@@ -90,7 +91,7 @@ def judge_explanations(model: FaultModel, runs: Runs, causes: list[set[str]]) ->
     """
     diagnosis, rng = model.diagnose_runs(runs), np.random.default_rng(0)
     records, trials, scores = [], [], []
-    for alarm in find_alarms(diagnosis.state, runs.bounds).alarms:
+    for alarm in alarm_log(diagnosis, runs.bounds).alarms:
         keyed = causes[np.searchsorted(runs.bounds, alarm.start, side="right") - 1]
         if not keyed or labels_of(runs)[alarm.start : alarm.end + 1].max() <= NORMAL:
             continue

@@ -9,6 +9,7 @@ _HOMES = {
     "FaultModel": "model",
     "InputError": "errors",
     "Monitor": "alarms.monitor",
+    "ReadingWarning": "errors",
     "Runs": "data.runs",
     "fit": "model",
     "load": "model",

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from tefd_tf.alarms.explain import contribution_map, explain_alarms
@@ -38,7 +39,7 @@ class FaultModel(Predictor):
         """One row per alarm."""
         reading = self.read(data, **options).warn()
         diagnosis = self.diagnose_runs(reading.runs)
-        return _noted(alarm_table(reading, diagnosis, delays), reading, diagnosis)
+        return _noted(alarm_table(reading, diagnosis, self, delays), reading, diagnosis)
 
     def explain(
         self,
@@ -54,6 +55,18 @@ class FaultModel(Predictor):
         if by_time:
             return _noted(contribution_map(self, reading, diagnosis, delays), reading, diagnosis)
         return _noted(explain_alarms(self, reading, diagnosis, delays, top), reading, diagnosis)
+
+    def baseline(self, data: Source | Runs, **options: Any) -> np.ndarray:
+        """`[rows, 2, 3 * sensors]`: the baseline that each row was judged by, for an export."""
+        reading = self.read(data, **options).warn()
+        baselines = self.diagnose_runs(reading.runs).baselines
+        assert baselines is not None
+        return baselines.at(reading.order)
+
+    @property
+    def unlogged_events(self) -> pd.DataFrame:
+        """Stretches of the training data that were labelled normal and look like a fault."""
+        return pd.DataFrame(self.findings.unlogged or {"start": [], "end": [], "fault": []})
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a model folder. Replaces an earlier model there, and nothing else."""

@@ -25,6 +25,8 @@ class Settings:
         steps: training batches; by default as many as the amount of data calls for.
         prior: where `attn_cnn` gets its mask.
         prior_threshold: r, the least correlation that puts a sensor in a class's mask.
+        memory: rows over which a unit's baseline follows drift; 0 for no baseline. By default it
+            is chosen from the pace at which the training data drifts.
     """
 
     network: Network = "stream_cnn"
@@ -36,6 +38,7 @@ class Settings:
     steps: int | None = None
     prior: Prior = "predicted"
     prior_threshold: float = 0.07
+    memory: int | None = None
 
     def __post_init__(self) -> None:
         if self.network not in DEFAULTS:
@@ -54,6 +57,8 @@ class Settings:
             )
         if self.steps is not None and self.steps < 1:
             raise InputError(f"Expected at least 1 training step, received {self.steps}.")
+        if self.memory is not None and self.memory < 0:
+            raise InputError(f"Expected a memory of 0 rows or more, received {self.memory}.")
         if not 0 <= self.seed < 2**31:
             raise InputError(f"Expected a seed from 0 to {2**31 - 1}, received {self.seed}.")
 

@@ -60,3 +60,15 @@ def model_folder(model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("saved") / "model"
     model.save(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def plant_model():
+    """A model of `working_plant`, which has a baseline."""
+    import working_plant
+
+    from tefd_tf.data.options import ReadOptions
+    from tefd_tf.model import fit
+
+    table, log = working_plant.history(events=12, seed=0)
+    return fit(table, options=ReadOptions(events=log, time="time"))

@@ -83,7 +83,7 @@ class ScriptedModel:
 
 
 class ScriptedScorer:
-    def __init__(self, model):
+    def __init__(self, model, unit):
         self.model = model
 
     def diagnose(self, values, starts_run, stopped=False):

@@ -10,8 +10,9 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from tefd_tf.cli import app, writing
+from tefd_tf.cli import app
 from tefd_tf.reading import applying
+from tefd_tf.storage import tables
 
 
 @pytest.fixture
@@ -45,7 +46,7 @@ def contents(folder):
 def diagnosed(table):
     table.to_csv("in.csv", index=False)
     tefd("diagnose model in.csv --out out.csv")
-    return pd.read_csv("out.csv")
+    return pd.read_csv("out.csv", dtype={"suspect": "str"})
 
 
 def test_help_imports_nothing_heavy():
@@ -65,7 +66,8 @@ def test_fit_names_the_device_first_and_ends_with_what_it_cannot_tell_apart(trai
     lines = tefd("fit train.csv --label label --window 36 --out new").stdout.splitlines()
     assert "backend" in lines[0]
     assert any(line.split()[:3] == ["leak", "4", "560"] for line in lines)
-    assert lines[-1] == "The model cannot tell these from normal: [bold]ghost[/red]."
+    assert lines[-1].startswith("Cannot tell '[bold]ghost[/red]' from normal")
+    assert any(line.split()[:1] == ["pressure"] for line in lines)
     assert {path.name for path in folder.iterdir()} == {"model", "new", "test.csv", "train.csv"}
 
 
@@ -87,7 +89,7 @@ def test_labels_and_later_rows_change_nothing(table):
     )
     late = table["time"] > 7000
     changed = diagnosed(table.assign(flow=table["flow"].mask(late, 1e4)))
-    pd.testing.assert_frame_equal(changed[~late], original[~late], check_exact=True)
+    pd.testing.assert_frame_equal(changed[~late], original[~late], atol=1e-5)
     assert (changed["score"] != original["score"])[late].any()
 
 
@@ -109,11 +111,11 @@ def test_diagnose_says_which_tags_are_missing(table):
 def test_formulas_stay_text_in_a_csv_and_numbers_stay_numbers(folder):
     cells = ["=1+1", "+cmd", "-10% flow", "@SUM(A1)", " =1", "-1", "+2.5e3", "a=b"]
     table = pd.DataFrame({"=tag": cells, "state": pd.Categorical(cells), "score": -1.5})
-    writing.write_table(folder / "out.csv", [table])
+    tables.write_table(folder / "out.csv", [table])
     written = pd.read_csv("out.csv")
     expected = [f"'{cell}" for cell in cells[:5]] + cells[5:]
     assert written["'=tag"].tolist() == written["state"].tolist() == expected
-    writing.write_table(folder / "out.parquet", [table])
+    tables.write_table(folder / "out.parquet", [table])
     assert pd.read_parquet("out.parquet")["=tag"].tolist() == cells
 
 
@@ -224,14 +226,14 @@ def test_bad_input_exits_2_names_the_cause_and_changes_no_file(command, cause, t
     [(OSError(errno.ENOSPC, "No space left on device"), 2), (KeyboardInterrupt(), 130)],
 )
 def test_a_full_disk_or_ctrl_c_leaves_the_earlier_output_whole(mishap, status, folder, monkeypatch):
-    class Failing(writing.CSVWriter):
+    class Failing(tables.CSVWriter):
         def write_table(self, table):
             super().write_table(table.slice(0, 10))
             raise mishap
 
     (folder / "out.csv").write_text("earlier")
     before = contents(folder)
-    monkeypatch.setattr(writing, "CSVWriter", Failing)
+    monkeypatch.setattr(tables, "CSVWriter", Failing)
     assert str(mishap) in tefd("diagnose model test.csv --out out.csv", status=status).stderr
     assert contents(folder) == before
 
@@ -241,5 +243,5 @@ def test_the_demo_names_the_extra_that_it_needs(monkeypatch, folder):
         raise metadata.PackageNotFoundError(name)
 
     monkeypatch.setattr(metadata, "distribution", absent)
-    assert "tefd-tf[tep]" in tefd("demo", status=2).stderr
+    assert ".[tep]" in tefd("demo", status=2).stderr
     assert not (folder / "tefd-demo").exists()

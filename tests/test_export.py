@@ -53,6 +53,27 @@ def test_exports_match_diagnose_in_a_process_without_this_package(test_runs, tmp
     assert described["classes"] == list(test_runs.classes) and described["period_seconds"] == 60
 
 
+def test_exports_take_a_units_baseline_and_run_without_it(tmp_path):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    import tensorflow as tf
+
+    folder = Path(__file__).parent / "format_2"
+    model, data = tefd_tf.load(folder / "stream_cnn"), folder / "rows.csv"
+    expected, rows = model.diagnose(data), model.read(data).runs.values[None]
+    model.export(tmp_path / "saved")
+    model.export(tmp_path / "model.onnx", format="onnx")
+    signatures = tf.saved_model.load(str(tmp_path / "saved")).signatures
+    session = onnxruntime.InferenceSession(str(tmp_path / "model.onnx"))
+
+    inputs = {"rows": rows, "baseline": model.baseline(data)[None]}
+    assert model.memory and inputs["baseline"].any()
+    for score in (signatures["with_baseline"](**inputs)["score"], *session.run(["score"], inputs)):
+        np.testing.assert_allclose(score[0], expected["score"], atol=1e-4)
+    alone = signatures["serving_default"](rows=rows)["score"]
+    np.testing.assert_allclose(session.run(["score"], {"rows": rows})[0], alone, atol=1e-4)
+    np.testing.assert_allclose(alone[0, :16], expected["score"][:16], atol=1e-4)
+
+
 @pytest.mark.parametrize("kind", ["savedmodel", "onnx"])
 def test_export_replaces_nothing_but_an_export(model, tmp_path, kind):
     (tmp_path / "mine.txt").write_text("mine")
@@ -64,10 +85,10 @@ def test_export_replaces_nothing_but_an_export(model, tmp_path, kind):
 def test_an_export_that_disagrees_is_not_written(model, tmp_path, monkeypatch):
     def wrong(model, path):
         path.mkdir()
+        none = model.fresh_baseline().estimate[None, None]
         return lambda rows: {
-            name: 0.5 * each
-            for name, each in model.network(rows).items()
-            if name != "state" and name != "fault"
+            name: 0.5 * np.array(each)
+            for name, each in model.network({"rows": rows, "baseline": none}).items()
         }
 
     monkeypatch.setattr(export, "_write_savedmodel", wrong)

@@ -9,6 +9,7 @@ import pytest
 from conftest import simulate
 
 from tefd_tf import InputError, Runs, fit
+from tefd_tf.backend import keras
 from tefd_tf.evaluation import evaluate
 from tefd_tf.settings import Settings
 from tefd_tf.training import checkpoints
@@ -35,6 +36,17 @@ def test_an_interrupted_fit_resumes_to_the_same_model(model, train_runs, tmp_pat
         resumed.network.get_weights(), model.network.get_weights(), strict=True
     ):
         np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("kept", [0, 0.5])
+def test_a_truncated_checkpoint_starts_afresh(tmp_path, monkeypatch, kept):
+    monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_SAVES", 0)
+    checkpoint, weight = checkpoints.Checkpoint(tmp_path, "key"), keras.Variable(np.ones(500))
+    checkpoint.save_if_due([weight], 50)
+    assert checkpoint.restore([weight]) == 50
+    (file,) = tmp_path.iterdir()
+    file.write_bytes(file.read_bytes()[: int(kept * file.stat().st_size)])
+    assert checkpoint.restore([weight]) == 0
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -63,4 +63,4 @@ def test_each_window_sees_its_own_runs_last_rows_in_blocks_of_any_size(block_cel
     rows = normal(2, 5, 2)
     padded = np.pad(rows, [(0, 0), (2, 0), (0, 0)], "edge")
     expected = np.stack([padded[:, time : time + 3].reshape(2, 6) for time in range(5)], axis=1)
-    np.testing.assert_allclose(model({"scaled": rows}), expected, atol=1e-6)
+    np.testing.assert_allclose(model({"scaled": rows})["logits"], expected, atol=1e-6)

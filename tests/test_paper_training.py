@@ -33,7 +33,8 @@ TRAINING, TEST = rows_of([2000, 200, 30, 500], 0), rows_of([50] * 4, 1)
 
 
 def logits_of(model, rows=TEST):
-    return np.asarray(model({name: rows.inputs[name].reshape(4, 50, -1) for name in model.input}))
+    inputs = {name: rows.inputs[name].reshape(4, 50, -1) for name in model.input}
+    return np.asarray(model(inputs)["logits"])
 
 
 @pytest.fixture(scope="module", params=CASES)

@@ -5,7 +5,7 @@ from scipy.signal import lfilter
 
 from tefd_tf.data.folds import FOLDS, assign_folds
 from tefd_tf.data.runs import UNLABELLED, Runs
-from tefd_tf.data.thinning import thin
+from tefd_tf.data.thinning import excerpt, thinned_rows
 from tefd_tf.statistics.faults import fit_departure, lending_weights
 from tefd_tf.statistics.moments import gram, stacks
 from tefd_tf.statistics.normal import fit_normal
@@ -119,9 +119,8 @@ def test_thinning_keeps_a_rare_fault_whole_and_spreads_the_rest():
     labels = np.zeros(200_000, np.int32)
     labels[150_000:150_700], labels[:5000] = 1, UNLABELLED
     values = np.arange(200_000.0)[:, None]
-    sample = thin(
-        Runs(values, ("row",), np.array([0, 200_000]), labels, ("normal", "rare")), 20_000
-    )
+    runs = Runs(values, ("row",), np.array([0, 200_000]), labels, ("normal", "rare"))
+    sample = excerpt(runs, thinned_rows(runs, 20_000))
     rows = sample.values[:, 0].astype(int)
     assert len(rows) <= 21_000 and np.count_nonzero(sample.labels == 1) == 700
     assert (sample.labels == labels[rows]).all() and rows.min() < 6000 and rows.max() > 195_000

@@ -11,6 +11,7 @@ from tefd_tf import InputError
 from tefd_tf.backend import keras
 
 FORMAT_1 = Path(__file__).parent / "format_1"
+FORMAT_2 = Path(__file__).parent / "format_2"
 
 
 @pytest.fixture
@@ -25,19 +26,65 @@ def test_a_loaded_model_is_the_saved_one(model, model_folder, test_runs):
     assert {**loaded.__getstate__(), "network": None} == {**model.__getstate__(), "network": None}
 
 
-@pytest.mark.parametrize("network", ["stream_cnn", "attn_cnn", "lg_cnn"])
-def test_models_of_format_1_give_their_recorded_outputs(network):
-    found = tefd_tf.load(FORMAT_1 / network).diagnose(FORMAT_1 / "rows.csv")
-    recorded = pd.read_csv(FORMAT_1 / f"{network}.csv")
+def assert_gives_recorded_outputs(model, folder, name):
+    found, recorded = model.diagnose(folder / "rows.csv"), pd.read_csv(folder / f"{name}.csv")
     assert found["state"].tolist() == recorded["state"].tolist()
-    numbers = recorded.columns[recorded.columns.get_loc("score") :]
+    numbers = ["score", *recorded.filter(like="p_")]
     np.testing.assert_allclose(found[numbers], recorded[numbers], atol=1e-4)
+
+
+@pytest.mark.parametrize("network", ["stream_cnn", "attn_cnn", "lg_cnn"])
+def test_models_of_format_1_give_their_recorded_outputs_also_once_saved_again(network, tmp_path):
+    model = tefd_tf.load(FORMAT_1 / network)
+    assert_gives_recorded_outputs(model, FORMAT_1, network)
+    model.save(tmp_path / "again")
+    assert json.loads((tmp_path / "again/model.json").read_text())["format_version"] == 2
+    assert_gives_recorded_outputs(tefd_tf.load(tmp_path / "again"), FORMAT_1, network)
+
+
+@pytest.mark.parametrize("name", ["stream_cnn", "attn_cnn", "lg_cnn", "detector"])
+def test_models_of_format_2_give_their_recorded_outputs(name):
+    assert_gives_recorded_outputs(tefd_tf.load(FORMAT_2 / name), FORMAT_2, name)
+
+
+def test_a_format_1_class_with_the_name_of_a_new_state_is_renamed(tmp_path):
+    file = Path(shutil.copytree(FORMAT_1 / "stream_cnn", tmp_path / "model")) / "model.json"
+    file.write_text(file.read_text().replace('"leak"', '"stopped"'))
+    states = tefd_tf.load(file.parent).diagnose(FORMAT_1 / "rows.csv")["state"]
+    recorded = pd.read_csv(FORMAT_1 / "stream_cnn.csv")["state"]
+    assert states.tolist() == recorded.replace("leak", "stopped (class)").tolist()
+
+
+def test_a_search_from_before_the_baseline_keeps_its_identity(train_runs):
+    from tefd_tf.settings import Settings
+    from tefd_tf.tuning.oracles import identify
+
+    recorded = "6768898ce29e447f64e14585d7bbdb1624be8edd783bb1ac7ce9028b6eaf67ef"
+    assert identify(train_runs, Settings(), "bayesian")["settings"] == recorded
 
 
 def test_a_newer_format_is_refused(folder):
     metadata = json.loads((folder / "model.json").read_text())
-    (folder / "model.json").write_text(json.dumps({**metadata, "format_version": 2}))
-    with pytest.raises(InputError, match="format version 2, which is newer"):
+    (folder / "model.json").write_text(json.dumps({**metadata, "format_version": 3}))
+    with pytest.raises(InputError, match="format version 3, which is newer"):
+        tefd_tf.load(folder)
+
+
+@pytest.mark.parametrize("original", [FORMAT_1, FORMAT_2])
+@pytest.mark.parametrize("key", ["classes", "sensors", "history", "schema", "longest_repeats"])
+def test_an_edited_model_json_is_refused(original, key, tmp_path):
+    file = Path(shutil.copytree(original / "stream_cnn", tmp_path / "model")) / "model.json"
+    saved = json.loads(file.read_text())
+    swapped = key in ("classes", "sensors")
+    edit = [saved[key][0], *saved[key][:0:-1]] if swapped else "many"
+    file.write_text(json.dumps({**saved, key: edit}))
+    with pytest.raises(InputError, match="damaged"):
+        tefd_tf.load(file.parent)
+
+
+def test_another_models_network_is_refused(folder):
+    shutil.copy(FORMAT_2 / "stream_cnn/network.keras", folder)
+    with pytest.raises(InputError, match="not the one that"):
         tefd_tf.load(folder)
 
 

@@ -5,7 +5,7 @@ import pytest
 from tefd_tf.layers.fitted import compress
 from tefd_tf.layers.lag_stack import LagStack
 from tefd_tf.layers.level_evidence import LevelEvidence
-from tefd_tf.layers.span_pooling import trailing_sums
+from tefd_tf.layers.trailing import trailing_sums
 from tefd_tf.statistics.levels import LEVELS
 
 rng = np.random.default_rng(0)
@@ -56,7 +56,7 @@ def test_lag_stack_solves_a_dead_sensor_exactly_however_tightly_it_is_tied():
 
 def test_level_evidence_interpolates_the_histograms_of_known_residuals():
     table = rng.normal(size=(2, 3, len(LEVELS)))
-    layer = LevelEvidence(sensors=1, classes=2)
+    layer = LevelEvidence(sensors=1, classes=2, kinds=3, levels=LEVELS.tolist())
     layer.assign_histograms(table)
     residuals, known = (
         np.float32([[[-11, 0.7, 5], [3, -4.5, 30]]]),

@@ -27,8 +27,8 @@ def test_the_share_between_groups_is_that_of_an_analysis_of_variance():
 
 def test_the_step_head_counts_for_more_when_units_differ(train_runs):
     labels = train_runs.labels
-    noise = np.random.default_rng(0).normal(size=(3, len(labels), 4))
-    logits = np.eye(4)[labels] * np.array([2, 2, 1])[:, None, None] + noise
+    noise = np.random.default_rng(0).normal(size=(4, len(labels), 4))
+    logits = np.eye(4)[labels] * np.array([2, 2, 1, 0])[:, None, None] + noise
     alike, unlike = (blend_shares(logits, labels, in_units(train_runs, each)) for each in (0, 5))
     assert unlike[2] / unlike.sum() > alike[2] / alike.sum() + 0.1
 

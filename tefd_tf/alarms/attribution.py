@@ -10,6 +10,7 @@ import numpy as np
 from tefd_tf.statistics.repeats import repeats
 
 if TYPE_CHECKING:
+    from tefd_tf.inference.diagnosis import Reference
     from tefd_tf.inference.predictor import Predictor
 
 LEAD_ROWS = 32  # earlier rows to predict from, and to tell that a reading has frozen
@@ -27,7 +28,7 @@ class Suspect:
         direction: `swinging` if it leaves normal on both sides; `frozen` if what stands out is
             that it has stopped moving.
         value: its mean reading, or its furthest one from normal if it swings, in plant units.
-        normal_value: its value in normal operation.
+        normal_value: its value in normal operation, which follows the unit's baseline.
     """
 
     sensor: str
@@ -37,15 +38,17 @@ class Suspect:
     normal_value: float
 
 
-def evidence(model: Predictor, rows: np.ndarray, lead: int) -> np.ndarray:
+def evidence(
+    model: Predictor, rows: np.ndarray, lead: int, reference: Reference | None = None
+) -> np.ndarray:
     """`[time, sensors]`, finite and not negative, for all but the first `lead` of `rows`.
 
-    The product of how far a reading is from normal, and how far from what the plant's last rows
-    and its other sensors predict. The first alone blames sensors that only follow the fault,
+    The product of how far a reading is from the unit's normal, and how far from what the last
+    rows and the other sensors predict. The first alone blames sensors that only follow the fault,
     and the second alone blames the unmoved neighbours of the sensor that moved.
     """
-    deviations = model.deviations(rows)
-    product = np.abs(deviations["scaled"].astype(np.float64) * deviations["own"])
+    deviations = model.deviations(rows, reference)
+    product = np.abs(deviations["level"].astype(np.float64) * deviations["own"])
     product = np.where(np.isfinite(product) & ~np.isnan(rows), product, 0)
     return np.maximum(product, _FROZEN_EVIDENCE * _frozen(model, rows))[lead:]
 
@@ -61,22 +64,30 @@ def shares(weights: np.ndarray) -> np.ndarray:
     return np.divide(weights, total, out=np.zeros_like(weights), where=total > 0)
 
 
-def rank_sensors(model: Predictor, rows: np.ndarray, lead: int, top: int) -> list[Suspect]:
+def rank_sensors(
+    model: Predictor, rows: np.ndarray, lead: int, top: int, reference: Reference | None = None
+) -> list[Suspect]:
     """At most `top` sensors, by their share of the evidence. One without any is left out."""
-    totals = evidence(model, rows, lead).sum(axis=0)
+    totals = evidence(model, rows, lead, reference).sum(axis=0)
     share = shares(totals)
     frozen = _FROZEN_EVIDENCE * _frozen(model, rows)[lead:].sum(axis=0) > totals / 2
     ranked = np.argsort(-share, kind="stable")[:top]
+    normal = model.unit_normal(reference)
     return [
-        _suspect(model, sensor, float(share[sensor]), rows[lead:, sensor], frozen[sensor])
+        _suspect(
+            model.sensors[sensor],
+            float(normal[sensor]),
+            float(share[sensor]),
+            rows[lead:, sensor],
+            frozen[sensor],
+        )
         for sensor in ranked[share[ranked] > 0]
     ]
 
 
 def _suspect(
-    model: Predictor, sensor: int, share: float, readings: np.ndarray, frozen: bool
+    sensor: str, normal: float, share: float, readings: np.ndarray, frozen: bool
 ) -> Suspect:
-    normal = float(model.normal_value[sensor])
     offsets = readings[~np.isnan(readings)].astype(np.float64) - normal
     offset = offsets.mean()
     direction: Direction = "high" if offset > 0 else "low"
@@ -85,7 +96,7 @@ def _suspect(
     elif abs(offset) < 0.6 * np.abs(offsets).mean():  # over a fifth of the departure is opposite
         direction, offset = "swinging", offsets[np.abs(offsets).argmax()]
     value = _as_read(normal + offset)
-    return Suspect(model.sensors[sensor], share, direction, value, _as_read(normal))
+    return Suspect(sensor, share, direction, value, _as_read(normal))
 
 
 def _as_read(value: float) -> float:

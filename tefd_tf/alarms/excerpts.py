@@ -6,6 +6,7 @@ import numpy as np
 
 from tefd_tf.alarms.attribution import LEAD_ROWS, Suspect, evidence, rank_sensors
 from tefd_tf.data.runs import Runs
+from tefd_tf.inference.diagnosis import Diagnosis
 from tefd_tf.inference.predictor import Predictor
 
 _CHUNK_ROWS = 65_536  # bounds the memory; a power of two, so that it holds whole blocks of rows
@@ -22,12 +23,17 @@ def _with_lead(runs: Runs, start: int, stop: int) -> tuple[np.ndarray, int]:
     return runs.values[first:stop], start - first
 
 
-def rank_over(model: Predictor, runs: Runs, start: int, stop: int, top: int) -> list[Suspect]:
+def rank_over(
+    model: Predictor, runs: Runs, diagnosis: Diagnosis, start: int, stop: int, top: int
+) -> list[Suspect]:
     """The top sensors of these rows of one run."""
-    return rank_sensors(model, *_with_lead(runs, start, stop), top)
+    return rank_sensors(model, *_with_lead(runs, start, stop), top, diagnosis.reference(start))
 
 
-def evidence_over(model: Predictor, runs: Runs, start: int, stop: int) -> Iterator[np.ndarray]:
+def evidence_over(
+    model: Predictor, runs: Runs, diagnosis: Diagnosis, start: int, stop: int
+) -> Iterator[np.ndarray]:
     """`[time, sensors]` for these rows of one run, a chunk at a time."""
     for first in range(start, stop, _CHUNK_ROWS):
-        yield evidence(model, *_with_lead(runs, first, min(stop, first + _CHUNK_ROWS)))
+        rows, lead = _with_lead(runs, first, min(stop, first + _CHUNK_ROWS))
+        yield evidence(model, rows, lead, diagnosis.reference(start))

@@ -48,7 +48,7 @@ def explain_alarm(
     """Nothing for an alarm that only ever said `no_data`."""
     if alarm.verdict == diagnosis.no_data_code:
         return []
-    return rank_over(model, runs, *explained_rows(diagnosis, alarm), top)
+    return rank_over(model, runs, diagnosis, *explained_rows(diagnosis, alarm), top)
 
 
 def explain_alarms(
@@ -97,7 +97,7 @@ def contribution_map(
     stops = np.array([alarm.end + 1 for alarm in alarms], int)
     blocks = [np.empty((0, len(model.sensors)), np.float32)]
     for start, stop in zip(starts, stops, strict=True):
-        chunks = evidence_over(model, runs, start, stop)
+        chunks = evidence_over(model, runs, diagnosis, start, stop)
         blocks += [shares(chunk).astype(np.float32) for chunk in chunks]
     keys, time = locate(reading, ranges(starts, stops))
     number = pd.DataFrame({"alarm": np.repeat(np.arange(len(alarms)) + 1, stops - starts)})

@@ -9,7 +9,6 @@ from tefd_tf.alarms.machine import Alarm, AlarmMachine, Change
 from tefd_tf.data.runs import NORMAL
 from tefd_tf.delays import DEFAULT_DELAYS, Delays
 from tefd_tf.inference.diagnosis import Diagnosis
-from tefd_tf.limits import MAX_CLASSES
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +42,8 @@ def alarm_log(
 def find_alarms(
     state: np.ndarray,
     bounds: np.ndarray,
-    delays: Delays = DEFAULT_DELAYS,
-    classes: int = MAX_CLASSES,
+    delays: Delays,
+    classes: int,
     suspect: pd.Categorical | None = None,
 ) -> AlarmLog:
     """Feeds the machine a stretch of like rows at a time. Codes below `classes` are classes."""

@@ -130,7 +130,10 @@ class Monitor:
                 forgotten = next(iter(self._feeds))
                 over = [self._feeds.pop(forgotten)]
                 self._may_finish = [name for name in self._may_finish if name != forgotten]
-            self._feeds[owner] = Feed(UnitWatch(self.model, self.delays, self.top), self._clock())
+            unit = UnitWatch(
+                self.model, self.delays, self.top, owner if self._names_units else None
+            )
+            self._feeds[owner] = Feed(unit, self._clock())
             self._may_finish += [] if self._names_units else [owner]
         elif owner != next(reversed(self._feeds)):
             self._feeds[owner] = self._feeds.pop(owner)

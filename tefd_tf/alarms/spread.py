@@ -8,6 +8,7 @@ from tefd_tf.alarms.excerpts import evidence_over
 from tefd_tf.alarms.log import AlarmLog
 from tefd_tf.data.runs import Runs
 from tefd_tf.data.states import UNKNOWN, state_code
+from tefd_tf.inference.diagnosis import Diagnosis
 from tefd_tf.inference.predictor import Predictor
 
 BLOCK_ROWS = 8  # evidence is averaged over so many rows, counted from when the alarm was raised
@@ -49,7 +50,9 @@ class SpreadWatch:
         return new[np.argsort(-level[new])].tolist()
 
 
-def find_joins(model: Predictor, runs: Runs, log: AlarmLog) -> dict[int, dict[str, int]]:
+def find_joins(
+    model: Predictor, runs: Runs, diagnosis: Diagnosis, log: AlarmLog
+) -> dict[int, dict[str, int]]:
     """By the onset of each alarm that sensors joined: those sensors, and at which row each did."""
     unknown, shown = state_code(UNKNOWN, len(model.classes)), log.shown()
     joins: dict[int, dict[str, int]] = {}
@@ -58,7 +61,7 @@ def find_joins(model: Predictor, runs: Runs, log: AlarmLog) -> dict[int, dict[st
             continue
         watch, row = SpreadWatch(len(model.sensors)), raised - 1
         stop = alarm.end + 1 - (alarm.end + 1 - raised) % BLOCK_ROWS
-        for chunk in evidence_over(model, runs, raised, stop):
+        for chunk in evidence_over(model, runs, diagnosis, raised, stop):
             for block in chunk.reshape(-1, BLOCK_ROWS, len(model.sensors)):
                 row += BLOCK_ROWS
                 for sensor in watch.joined(block, shown[row] == unknown):

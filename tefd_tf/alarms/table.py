@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tefd_tf.alarms import remarks
-from tefd_tf.alarms.excerpts import run_around
-from tefd_tf.alarms.log import AlarmLog, alarm_log, find_alarms
+from tefd_tf.alarms.log import AlarmLog, alarm_log
 from tefd_tf.alarms.machine import Alarm
 from tefd_tf.alarms.spread import find_joins
 from tefd_tf.data.states import state_names
@@ -19,8 +18,6 @@ from tefd_tf.inference.diagnosis import Diagnosis, beside
 if TYPE_CHECKING:
     from tefd_tf.inference.predictor import Predictor
     from tefd_tf.reading import Reading
-
-__all__ = ["find_alarms", "run_around"]  # experiments/alarms.py takes these two from here
 
 
 def locate(reading: Reading, rows: np.ndarray) -> tuple[pd.DataFrame, pd.Series]:
@@ -57,14 +54,14 @@ def news_of(reading: Reading, alarm: Alarm, joins: dict[str, int]) -> list[tuple
 
 
 def describe_alarms(
-    reading: Reading, diagnosis: Diagnosis, log: AlarmLog, model: Predictor | None
+    reading: Reading, diagnosis: Diagnosis, log: AlarmLog, model: Predictor
 ) -> pd.DataFrame:
     """`alarm_table`, from a log that is already made."""
     names, alarms, runs = state_names(diagnosis.classes), log.alarms, reading.runs
     starts = np.array([alarm.start for alarm in alarms], int)
     ends = np.array([alarm.end for alarm in alarms], int)
     keys, start = locate(reading, starts)
-    joins = find_joins(model, runs, log) if model else {}
+    joins = find_joins(model, runs, diagnosis, log)
     news = [news_of(reading, alarm, joins.get(alarm.onset, {})) for alarm in alarms]
     rows = [row for each in news for row, _ in each]
     times = dict(zip(rows, locate(reading, np.array(rows, int))[1], strict=True))
@@ -89,15 +86,15 @@ def describe_alarms(
 def alarm_table(
     reading: Reading,
     diagnosis: Diagnosis,
+    model: Predictor,
     delays: Delays = DEFAULT_DELAYS,
-    model: Predictor | None = None,
 ) -> pd.DataFrame:
     """One row per alarm.
 
     Returns:
         The run columns; `start` and `end`; `state`, the name that sums it up; `names`, every name
         that it had; `rows`; `cleared`, whether the plant returned to normal; `suspect`, the tags
-        that it does not trust; and a `note` on lost tags, on why it ended and, given the `model`,
+        that it does not trust; and a `note` on lost tags, on why it ended and
         on sensors that joined it.
     """
     log = alarm_log(diagnosis, reading.runs.bounds, delays)

@@ -15,6 +15,7 @@ from tefd_tf.alarms.messages import AlarmChange, RowNotice, RowState
 from tefd_tf.alarms.spread import BLOCK_ROWS, SpreadWatch
 from tefd_tf.data.states import NO_DATA, UNKNOWN, state_names
 from tefd_tf.delays import Delays
+from tefd_tf.inference.diagnosis import Reference
 from tefd_tf.inference.live import LiveScorer
 from tefd_tf.inference.predictor import Predictor
 from tefd_tf.reading import LiveRow
@@ -31,11 +32,12 @@ class UnitWatch:
 
     latest: RowState
 
-    def __init__(self, model: Predictor, delays: Delays, top: int) -> None:
+    def __init__(self, model: Predictor, delays: Delays, top: int, unit: str | None = None) -> None:
         self.model, self.top = model, top
         self.notices: list[RowNotice] = []
         self.alarm: AlarmChange | None = None
-        self._scorer = LiveScorer(model)
+        self._scorer = LiveScorer(model, unit)
+        self._reference: Reference | None = None
         self._machine = AlarmMachine(delays, len(model.classes))
         self._names = state_names(model.classes)
         # The time and the readings of the run's last rows.
@@ -64,7 +66,7 @@ class UnitWatch:
 
     def _diagnose(self, row: LiveRow) -> tuple[int, str]:
         last = self._scorer.diagnose(row.values, row.starts_run, row.stopped)
-        self._age += 1
+        self._age, self._reference = self._age + 1, last.reference(0)
         state, fault = int(last.state[0]), int(last.fault[0])
         suspect = "" if last.suspect is None or last.suspect.isna()[0] else last.suspect[0]
         run = dict(row.key)
@@ -80,7 +82,7 @@ class UnitWatch:
         alarm, rows = self._machine.alarm, self._machine.rows
         if alarm is None or (rows - self._raised_at) % BLOCK_ROWS:
             return []
-        block = evidence(self.model, *self._since(rows - BLOCK_ROWS))
+        block = evidence(self.model, *self._since(rows - BLOCK_ROWS), self._reference)
         joined = self._spread.joined(block, self._names[alarm.name] == UNKNOWN)
         if not joined:
             return []
@@ -125,7 +127,9 @@ class UnitWatch:
 
     def _rank(self, first: int) -> list[Suspect]:
         rows, lead = self._since(first)
-        return rank_sensors(self.model, rows[: lead + EXPLAINED_ROWS], lead, self.top)
+        return rank_sensors(
+            self.model, rows[: lead + EXPLAINED_ROWS], lead, self.top, self._reference
+        )
 
     def _since(self, first: int) -> tuple[np.ndarray, int]:
         """The readings from the machine's row `first` on, after a lead of so many rows."""

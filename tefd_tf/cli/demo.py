@@ -32,11 +32,11 @@ def demo(
     train, test = load_braatz()
 
     from tefd_tf.backend import describe_device
-    from tefd_tf.cli.writing import write_table
     from tefd_tf.evaluation import evaluate
     from tefd_tf.model import fit
     from tefd_tf.reading import read_with
     from tefd_tf.report.demo import write_demo_report
+    from tefd_tf.storage.tables import write_table
 
     say(f"Fitting on Tennessee Eastman's {len(train.classes) - 1} faults, on {describe_device()}.")
     out.mkdir(parents=True, exist_ok=True)

@@ -70,7 +70,7 @@ def diagnose(
 def write_diagnosis(out: Path, pieces: Iterable[tuple[Reading, Diagnosis]]) -> str:
     """Returns a line that sums up what was written."""
     from tefd_tf.alarms.table import notice_lines
-    from tefd_tf.cli.writing import write_table
+    from tefd_tf.storage.tables import write_table
 
     states: Counter[str] = Counter()
 

@@ -49,9 +49,9 @@ def explain(
     from tefd_tf.alarms.explain import contribution_map, explain_alarms
     from tefd_tf.alarms.log import alarm_log
     from tefd_tf.alarms.table import notice_lines
-    from tefd_tf.cli.writing import write_table
     from tefd_tf.model import load
     from tefd_tf.reading import read_with
+    from tefd_tf.storage.tables import write_table
 
     fitted = load(model)
     whole = read_with(fitted.schema, data, **reading.given())

@@ -34,6 +34,10 @@ def fit(
     steps: Annotated[
         int | None, typer.Option(help="Training batches; by default what the data calls for.")
     ] = None,
+    memory: Annotated[
+        int | None,
+        typer.Option(help="Rows over which a baseline follows drift; by default the plant's pace."),
+    ] = None,
     seed: Annotated[
         int, typer.Option(help="The same seed and data give the same model on a CPU.")
     ] = Settings.seed,
@@ -44,7 +48,7 @@ def fit(
     from tefd_tf.reading import read_training
     from tefd_tf.storage.folder import check_target
 
-    settings = Settings(network, window, false_alarm_rate, seed, steps=steps)
+    settings = Settings(network, window, false_alarm_rate, seed, steps=steps, memory=memory)
     refuse_overwriting(out, inputs_of(data, reading))
     check_target(out)
     target = out.resolve()
@@ -56,7 +60,30 @@ def fit(
     model = fit_model(training, settings, checkpoint=target.with_name(f"{target.name}.checkpoint"))
     model.save(out)
     say(f"Saved the model in {out}.")
+    say_findings(model, out)
+
+
+def say_findings(model: FaultModel, folder: Path) -> None:
+    from tefd_tf.storage.folder import UNLOGGED
+
+    say("About the smallest lasting shift of one tag that raises an alarm:")
+    say_table(
+        [
+            {
+                "tag": tag,
+                "shift": "none" if size is None else f"{size:g}",
+                "unit": model.units.get(tag, ""),
+            }
+            for tag, size in model.findings.smallest_shift.items()
+        ]
+    )
+    if model.memory:
+        say(f"Each unit's baseline follows drift over {model.memory:,} rows.")
     say_validation(model)
+    for remark in model.findings.remarks:
+        say(remark)
+    if model.findings.unlogged:
+        say(f"Check {folder / UNLOGGED}, and add those that were faults to your log.")
 
 
 def say_validation(model: FaultModel) -> None:
@@ -83,7 +110,6 @@ def say_validation(model: FaultModel) -> None:
             f for f in faults if f.same_event
         ],
         "Too little data to validate": [f for f in faults if f.rate is None],
-        "The model cannot tell these from normal": [f for f in faults if f.confusable_with_normal],
     }
     for remark, those in remarks.items():
         if those:

@@ -55,6 +55,10 @@ def assign_folds(runs: Runs, seed: int = 0) -> Folds:
         if not _is_spread(folds[rows]):
             folds[rows] = np.arange(len(rows)) * FOLDS // len(rows)
             in_blocks[label] = True
+            if label != NORMAL and not in_blocks[NORMAL]:
+                # Held out whole, that run's normal rows would be judged by its faulty ones alone.
+                around = np.flatnonzero((unit == unit[rows[0]]) & (labels == NORMAL))
+                folds[around] = np.arange(len(around)) * FOLDS // max(len(around), 1)
     return Folds(folds, in_blocks)
 
 

@@ -1,4 +1,4 @@
-"""An even sample of a history that is too large to train on whole."""
+"""Excerpts of runs, such as an even sample of a history that is too large to train on whole."""
 
 from dataclasses import replace
 
@@ -9,16 +9,34 @@ from tefd_tf.data.runs import UNLABELLED, Runs, ranges
 _PIECE = 1024  # rows; long beside a window, so that few rows lack their history
 
 
-def thin(runs: Runs, most_rows: int) -> Runs:
-    """At most about `most_rows` rows, in pieces spread evenly over each class's time.
+def excerpt(runs: Runs, rows: np.ndarray) -> Runs:
+    """These rows, in this order. A run ends wherever they do not follow each other."""
+    if len(rows) == len(runs.values) and (np.diff(rows) == 1).all():
+        return runs
+    run = np.searchsorted(runs.bounds, rows, side="right") - 1
+    starts = np.flatnonzero(np.r_[True, (np.diff(rows) != 1) | (np.diff(run) != 0)])
+    return replace(
+        runs,
+        values=runs.values[rows],
+        labels=None if runs.labels is None else runs.labels[rows],
+        bounds=np.r_[starts, len(rows)],
+        names=tuple(runs.names[i] for i in run[starts]),
+        groups=None if runs.groups is None else runs.groups[run[starts]],
+        plant_units=runs.plant_units and tuple(runs.plant_units[i] for i in run[starts]),
+        stopped=None if runs.stopped is None else runs.stopped[rows],
+    )
+
+
+def thinned_rows(runs: Runs, most_rows: int) -> np.ndarray:
+    """At most about `most_rows` row numbers, in pieces spread evenly over each class's time.
 
     Only the most plentiful classes lose rows; a rare fault keeps all of its own. Runs come out in
-    the order of their names, so that the order of the files does not change the model.
+    the order of their owners' names, so that the order of the files does not change the model.
     """
     assert runs.labels is not None
-    order = np.argsort(runs.names, kind="stable")
+    order = np.argsort(runs.owners, kind="stable")
     if len(runs.values) <= most_rows:
-        return runs if (np.diff(order) > 0).all() else runs.select(order)
+        return ranges(runs.bounds[order], runs.bounds[order + 1])
 
     pieces = -(-runs.lengths[order] // _PIECE)
     run = np.repeat(order, pieces)
@@ -38,15 +56,4 @@ def thin(runs: Runs, most_rows: int) -> Runs:
         chosen.append(members[picks.astype(int)])
         left -= sizes[picks.astype(int)].sum()
     kept = np.sort(np.concatenate(chosen))
-    run, starts, stops = run[kept], starts[kept], stops[kept]
-    first = np.r_[True, (starts[1:] != stops[:-1]) | (run[1:] != run[:-1])]
-    ends = np.r_[0, np.cumsum(stops - starts)]
-    taken = ranges(starts, stops)
-    return replace(
-        runs,
-        values=runs.values[taken],
-        labels=runs.labels[taken],
-        bounds=ends[np.r_[first, True]],
-        names=tuple(runs.names[i] for i in run[first]),
-        groups=None if runs.groups is None else runs.groups[run[first]],
-    )
+    return ranges(starts[kept], stops[kept])

@@ -1,6 +1,6 @@
 """What a model knows of its own training data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -28,6 +28,21 @@ class ClassValidation:
     rate: float | None
     confusable_with_normal: bool
     same_event: bool
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Attributes:
+    smallest_shift: by tag, about the smallest lasting shift that raises an alarm, in plant units;
+        None if no shift would.
+    remarks: sentences on what the model is deaf to, and on what was left out of training.
+    unlogged: stretches that were labelled normal and look like a fault. Each has the run columns,
+        `start`, `end` and `fault`, as text, like a row of an event log.
+    """
+
+    smallest_shift: dict[str, float | None] = field(default_factory=dict)
+    remarks: list[str] = field(default_factory=list)
+    unlogged: list[dict[str, str]] = field(default_factory=list)
 
 
 def fingerprint(runs: Runs) -> list[int]:

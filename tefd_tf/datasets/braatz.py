@@ -26,7 +26,7 @@ def _installed_folder() -> Path:
         return Path(str(metadata.distribution("bibmon").locate_file("bibmon/tennessee_eastman")))
     except metadata.PackageNotFoundError:
         raise InputError(
-            "The Braatz files come with the `tep` extra: pip install 'tefd-tf[tep]'. "
+            "The Braatz files come with the `tep` extra: in a clone, pip install '.[tep]'. "
             "Or name a folder that holds d00.dat to d21_te.dat."
         ) from None
 

@@ -72,7 +72,9 @@ def _parse(file: Path) -> pd.DataFrame:
     try:
         import rdata
     except ImportError:
-        raise InputError("RData needs the `rdata` extra: pip install 'tefd-tf[rdata]'.") from None
+        raise InputError(
+            "RData needs the `rdata` extra: in a clone, pip install '.[rdata]'."
+        ) from None
     objects = rdata.read_rda(file, default_encoding="ascii").values()
     # Rieth's files also hold R's random seed.
     return pd.concat([item for item in objects if isinstance(item, pd.DataFrame)]).rename(

@@ -1,12 +1,15 @@
 """`Diagnosis`: a model's verdict on each row."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from tefd_tf.data.states import BAD_SENSOR, NO_DATA, STOPPED, UNKNOWN, state_code, state_names
+from tefd_tf.inference.baseline import BaselineTrack
+
+Reference = tuple[np.ndarray, np.ndarray]
 
 
 def beside(keys: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
@@ -47,6 +50,8 @@ class Diagnosis:
         suspect: `[rows]`, a `pandas.Categorical` of the tags behind `bad_sensor`, joined by
             commas, and blank in other rows. None stands for all blank.
         notices: in the order of their rows.
+        baselines: the unit's baseline that each row was judged by, as the network takes it.
+        levels: what was taken off each row's readings first, for a unit with levels of its own.
     """
 
     classes: tuple[str, ...]
@@ -56,6 +61,8 @@ class Diagnosis:
     fault: np.ndarray
     suspect: pd.Categorical | None = None
     notices: list[Notice] = field(default_factory=list)
+    baselines: BaselineTrack | None = None
+    levels: BaselineTrack | None = None
 
     @property
     def unknown_code(self) -> int:
@@ -72,6 +79,12 @@ class Diagnosis:
     @property
     def stopped_code(self) -> int:
         return state_code(STOPPED, len(self.classes))
+
+    def reference(self, rows: Any) -> Reference | None:
+        """The baseline and the levels that a row, or each of some rows, was judged by."""
+        if self.baselines is None or self.levels is None:
+            return None
+        return self.baselines.at(rows), self.levels.at(rows)
 
     def to_frame(self) -> pd.DataFrame:
         names = list(state_names(self.classes))

@@ -1,144 +1,84 @@
-"""`Predictor`: what training gives, and all that scoring rows needs."""
+"""`Predictor`: what training gives. It scores rows, and says what they should have read."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from tefd_tf import progress
-from tefd_tf.backend import keras
 from tefd_tf.data import validation
 from tefd_tf.data.runs import Runs
-from tefd_tf.data.schema import Schema
-from tefd_tf.data.validation import ClassValidation
 from tefd_tf.errors import InputError
-from tefd_tf.inference.diagnosis import Diagnosis
-from tefd_tf.inference.scoring import Scorer
-from tefd_tf.networks.front import part_of
+from tefd_tf.inference.diagnosis import Diagnosis, Reference
+from tefd_tf.inference.fitted import Fitted
+from tefd_tf.inference.following import Follower, Scorers
+from tefd_tf.inference.scoring import Arrays, Scorer
+from tefd_tf.layers.relations import ERROR_KINDS
+from tefd_tf.networks.stages import chain
 from tefd_tf.reading import Reading
-from tefd_tf.settings import Settings
 
 
-@dataclass(eq=False, repr=False)
-class Predictor:
-    """A fitted network and what is known about it.
-
-    Attributes:
-        network: from `rows` `[batch, time, sensors]` in plant units to `probabilities`, `score`,
-            `state` and `fault` for each row.
-        schema: how the training data was read, and so how new data is.
-        settings: what it was fitted with.
-        sensors: the network's columns, in order.
-        classes: normal first.
-        history: a row's diagnosis depends on at most this many rows, itself included.
-        period: seconds between rows, if known.
-        descriptions: what a sensor measures, by name, where known.
-        units: a sensor's unit, by name, where known.
-        validation: per class, what training saw and how well it did on held-out rows.
-        fingerprint: hashes of some training rows, for `overlap`.
-        longest_repeats: per sensor, how long its reading stayed the same in normal operation.
-    """
-
-    network: keras.Model
-    schema: Schema
-    settings: Settings
-    sensors: tuple[str, ...]
-    classes: tuple[str, ...]
-    history: int
-    period: float | None
-    descriptions: dict[str, str]
-    units: dict[str, str]
-    validation: list[ClassValidation]
-    fingerprint: list[int]
-    longest_repeats: list[int]
-
+class Predictor(Fitted):
     def diagnose_runs(self, runs: Runs) -> Diagnosis:
         if runs.sensors != self.sensors:
             raise InputError(f"Expected the sensors {self.sensors}, received {runs.sensors}.")
         if runs.period and self.period and not np.isclose(runs.period, self.period, rtol=0.01):
             raise InputError(f"Expected a row every {self.period} s, received {runs.period} s.")
         with progress.bar("Diagnosing", len(runs.values)) as advance:
-            return self._diagnose(runs.values, runs.bounds, 0, advance)
+            return Follower(self, self._scorers).diagnose(runs, False, advance)
 
     def diagnose_stream(
         self, readings: Iterable[Reading], advance: progress.Advance = lambda rows: None
     ) -> Iterator[tuple[Reading, Diagnosis]]:
         """Diagnoses chunk after chunk, with the same result as in one piece."""
-        earlier = np.empty((0, len(self.sensors)), np.float32)
+        follower = Follower(self, self._scorers)
         for reading in readings:
-            earlier = earlier if reading.continues else earlier[:0]
-            values = np.concatenate([earlier, reading.runs.values])
-            bounds = np.r_[0, reading.runs.bounds[1:] + len(earlier)]
-            yield reading, self._diagnose(values, bounds, len(earlier), advance)
-            earlier = values[bounds[-2] :][-self.history :].copy()
+            yield reading, follower.diagnose(reading.runs, reading.continues, advance)
 
-    def deviations(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        """`scaled`, each reading, and `own`, its error given earlier rows and the other sensors.
+    def unit_normal(self, reference: Reference | None) -> np.ndarray:
+        """`[..., sensors]`: each sensor's normal value for a unit, in plant units."""
+        baseline, levels = reference or (self.fresh_baseline().estimate, 0)
+        offsets = baseline[..., 0, : len(self.sensors)]
+        return self.normal_value + levels + offsets * self.normal_spread
 
-        Both are like `rows`, `[time, sensors]` of one run, in standard deviations of normal.
+    def deviations(self, rows: np.ndarray, reference: Reference | None = None) -> Arrays:
+        """How `rows`, `[time, sensors]` of one run, depart from the unit's normal.
+
+        Returns, like `rows` and in standard deviations: each of `ERROR_KINDS`, and `own`, a
+        reading's error given the last few rows and the other sensors.
         """
-        return self._deviations.over(rows.astype(np.float32).__getitem__, np.array([0, len(rows)]))
+        baseline, levels = reference or (self.fresh_baseline().estimate, 0)
+        values = (rows - levels).astype(np.float32)
+        found = self._deviations.over(lambda at: {"rows": values[at]}, np.array([0, len(rows)]))
+        errors = np.split(found["errors"] - baseline[..., 0, :], len(ERROR_KINDS), axis=1)
+        return {"own": found["own"], **dict(zip(ERROR_KINDS, errors, strict=True))}
 
     def expected(
         self, runs: Runs, diagnosis: Diagnosis, start: int, stop: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """What each sensor should have read in the rows from `start` to `stop`, in plant units.
 
-        Returns `[rows, sensors]`, and `[sensors]`, the standard deviation of normal about that.
+        Returns `[rows, sensors]`, and `[sensors]`, the standard deviation of normal about that. On
+        a steady plant that is the sensor's normal value. Where the operating point moves, it is
+        what the other tags and the unit's baseline imply.
         """
-        return np.tile(self.normal_value, (stop - start, 1)), self.normal_spread
+        reference = diagnosis.reference(np.arange(start, stop))
+        normal = np.broadcast_to(self.unit_normal(reference), (stop - start, len(self.sensors)))
+        if not self.memory:
+            return normal, self.normal_spread
+        deviations = self.deviations(runs.values[start:stop], reference)
+        band = 1 / np.diagonal(self.layer("relations").relation.numpy())
+        implied = deviations["level"] - deviations["relation"] * band
+        return normal + implied * self.normal_spread, band * self.normal_spread
 
     def overlap(self, runs: Runs) -> float:
         """An estimate of the share of these rows that the model was trained on."""
         return validation.overlap(self.fingerprint, runs)
 
-    @property
-    def threshold(self) -> float:
-        """A row is abnormal if its `score` is above this."""
-        return float(self.network.get_layer("decision").threshold.numpy())
-
     @cached_property
-    def normal_value(self) -> np.ndarray:
-        """`[sensors]`: the mean in normal operation, in plant units."""
-        return self._front.get_layer("standardize").center.numpy()
-
-    @cached_property
-    def normal_spread(self) -> np.ndarray:
-        """`[sensors]`: the standard deviation in normal operation, in plant units."""
-        gain = self._front.get_layer("standardize").gain.numpy()
-        return 1 / np.where(gain > 0, gain, 1)
-
-    def _diagnose(
-        self, values: np.ndarray, bounds: np.ndarray, skip: int, advance: progress.Advance
-    ) -> Diagnosis:
-        keep = np.arange(skip, len(values))
-        outputs = self._scorer.over(values.__getitem__, bounds, keep, advance=advance)
-        names = ("probabilities", "score", "state", "fault")
-        probabilities, score, state, fault = (outputs[name] for name in names)
-        return Diagnosis(self.classes, probabilities, score, state, fault)
-
-    @property
-    def _front(self) -> keras.Model:
-        return self.network.get_layer("front")
-
-    @cached_property
-    def _scorer(self) -> Scorer:
-        return Scorer(self.network, self.history)
+    def _scorers(self) -> Scorers:
+        return Scorers(self)
 
     @cached_property
     def _deviations(self) -> Scorer:
-        return Scorer(part_of(self._front, "scaled", "own"), self.history)
-
-    def parts(self) -> dict[str, Any]:
-        """The attributes by name, without the compiled code that is cached beside them."""
-        return {each.name: getattr(self, each.name) for each in fields(self)}
-
-    def __getstate__(self) -> dict[str, Any]:
-        return self.parts()
-
-    def __repr__(self) -> str:
-        sizes = f"{len(self.sensors)} sensors, {len(self.classes)} classes"
-        network, window = self.settings.network, self.settings.window
-        return f"<{type(self).__name__}: {network}, {sizes}, window {window}>"
+        return Scorer(chain(self.stages, ("errors", "own")), self.history)

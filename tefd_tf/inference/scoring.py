@@ -57,6 +57,14 @@ class Scorer:
     def batch(self, inputs: Any) -> Arrays:
         return {name: np.asarray(output) for name, output in self._compiled(inputs).items()}
 
+    def rows(self, inputs: Arrays) -> Arrays:
+        """For a model that reads single rows. Its inputs are among these arrays `[rows, ...]`."""
+        count = len(next(iter(inputs.values())))
+        # JAX compiles anew for each shape, so it gets few of them.
+        rows = slice(None) if on_tensorflow() else np.arange(1 << count.bit_length()) % count
+        outputs = self.batch({name: inputs[name][None, rows] for name in self.model.input})
+        return {name: output[0, :count] for name, output in outputs.items()}
+
     def over(
         self,
         take: Callable[[np.ndarray], Any],

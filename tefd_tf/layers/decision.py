@@ -3,8 +3,7 @@
 from typing import Any
 
 from tefd_tf.backend import Tensor, keras, ops
-from tefd_tf.layers.fitted import FittedLayer, compress
-from tefd_tf.layers.residuals import KINDS
+from tefd_tf.layers.fitted import FittedLayer, compress, largest
 
 _DOUBT = 0.9  # the share of probability that an `unknown` row spreads evenly over the faults
 
@@ -13,9 +12,7 @@ def likeliest_fault(logits: Tensor) -> Tensor:
     """Its class index. With no fault classes this is 1, which is then the code of `unknown`."""
     if logits.shape[-1] == 1:
         return ops.ones_like(logits[..., 0], dtype="int32")
-    # Not ops.argmax, which on a CPU reads the floats' bits in a way that ONNX cannot express.
-    faults, codes = logits[..., 1:], ops.arange(1, logits.shape[-1], dtype="int32")
-    return ops.max(ops.cast(faults >= ops.max(faults, -1, keepdims=True), "int32") * codes, axis=-1)
+    return largest(logits[..., 1:]) + 1
 
 
 def signals(logits: Tensor, novelty: Tensor) -> Tensor:
@@ -33,7 +30,8 @@ class Decision(FittedLayer):
     limit. It is `unknown` if not, or if only its novelty makes it abnormal. A row with fewer
     than `fewest` readings is `no_data`.
 
-    Takes `logits` `[batch, time, classes]`, `novelty` and `misfit` `[batch, time]`, and `known`.
+    Takes `logits` `[batch, time, classes]`, `novelty` and `misfit` `[batch, time]`, and
+    `present`, which is 1 for each reading.
     Returns `probabilities` `[batch, time, classes]`, and `score`, `state` and `fault`
     `[batch, time]`; the last two are int32 codes, as in `Diagnosis`.
     """
@@ -51,7 +49,7 @@ class Decision(FittedLayer):
         return compress(ops.max((signals(logits, novelty) - self.anchor) * self.gain, axis=-1))
 
     def call(
-        self, logits: Tensor, novelty: Tensor, misfit: Tensor, known: Tensor
+        self, logits: Tensor, novelty: Tensor, misfit: Tensor, present: Tensor
     ) -> dict[str, Tensor]:
         score, fault = self.score(logits, novelty), likeliest_fault(logits)
         abnormal = score > self.threshold
@@ -67,7 +65,7 @@ class Decision(FittedLayer):
             )
             even = ops.cast(ops.arange(self.classes) > 0, "float32") / (self.classes - 1)
             probabilities = (1 - doubt) * ops.softmax(logits) + doubt * even
-        readings = ops.sum(known[..., : known.shape[-1] // KINDS], axis=-1)
+        readings = ops.sum(present, axis=-1)
         state = ops.where(readings < self.fewest, self.classes + 1, ops.where(abnormal, named, 0))
         return {"probabilities": probabilities, "score": score, "state": state, "fault": fault}
 

@@ -34,6 +34,7 @@ class EachWindow(keras.layers.Layer):
     def __init__(self, classifier: keras.Model, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.classifier = classifier
+        self.lookback = classifier.input["scaled"].shape[1] - 1
         self.built = True
 
     def call(self, inputs: dict[str, Tensor]) -> Tensor:

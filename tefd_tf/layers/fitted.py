@@ -42,6 +42,19 @@ def compress(x: Tensor, knee: float = 1.0) -> Tensor:
     return ops.sign(x) * (knee * ops.log(size + ops.sqrt(size * size + 1)))
 
 
+def indicator(condition: Tensor) -> Tensor:
+    return ops.cast(condition, "float32")
+
+
+def largest(x: Tensor) -> Tensor:
+    """The int32 index of the largest along the last axis; among equals, the last.
+
+    Not ops.argmax, which on a CPU reads the floats' bits in a way that ONNX cannot express.
+    """
+    codes = ops.arange(x.shape[-1], dtype="int32")
+    return ops.max(ops.cast(x >= ops.max(x, -1, keepdims=True), "int32") * codes, axis=-1)
+
+
 def unflatten(x: Tensor, *shape: int) -> Tensor:
     """Splits the last axis. Not straight after a matmul: tf2onnx merges the two wrongly."""
     return ops.reshape(x, (*ops.shape(x)[:-1], *shape))

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from tefd_tf.backend import Tensor, keras, ops
+from tefd_tf.backend import Tensor, keras, on_tensorflow, ops
 from tefd_tf.layers.fitted import FittedLayer, project, widen
+from tefd_tf.layers.trailing import lagged
 
 _ITERATIONS = 10
 # Slopes this faint beside the error are let go: chasing them magnifies rounding until runtimes
@@ -31,7 +32,7 @@ class LagStack(FittedLayer):
 
     def __init__(self, sensors: int, lags: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.lags = lags
+        self.sensors, self.lags, self.lookback = sensors, lags, lags
         self.width = (lags + 1) * sensors + 1
         self.root = self.hold(self.width, self.width - 1, name="root")
         self.absorbs = self.hold(self.width, sensors, name="absorbs")
@@ -47,23 +48,42 @@ class LagStack(FittedLayer):
 
     def call(self, scaled: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         missing = ops.isnan(scaled)
-        padded = ops.concatenate([scaled[:, :1]] * self.lags + [scaled], axis=1)
-        rows = [scaled] + [padded[:, self.lags - k : -k] for k in range(1, self.lags + 1)]
         one = ops.ones_like(scaled[..., :1])
+        given = ops.concatenate([*lagged(scaled, self.lags), one], axis=-1)
+        # JAX, and XLA for a live unit, need shapes that do not depend on the data.
+        free_shapes = on_tensorflow() and scaled.shape[1] is None
+        estimate = self._estimate_where_needed if free_shapes else self._estimate
+        flat = ops.reshape(given, (-1, self.width))
         stack, lost = ops.cond(
             ops.any(missing),
-            lambda: self._estimate(rows, one),
-            lambda: (widen(ops.concatenate([*rows, one], axis=-1)), ops.zeros_like(scaled)),
+            lambda: estimate(flat),
+            lambda: (widen(flat), ops.zeros_like(flat[:, : self.sensors])),
+        )
+        rows = ops.shape(scaled)[:2]
+        stack, lost = (
+            ops.reshape(stack, (*rows, self.width)),
+            ops.reshape(lost, (*rows, self.sensors)),
         )
         return stack, 1 - ops.cast(missing, "float32"), lost
 
-    def _estimate(self, rows: list[Tensor], one: Tensor) -> tuple[Tensor, Tensor]:
-        latest = ops.zeros_like(rows[0])
+    def _estimate_where_needed(self, given: Tensor) -> tuple[Tensor, Tensor]:
+        """`_estimate` for the rows that have blanks, which cost many times what the others do."""
+        incomplete = ops.any(ops.isnan(given), axis=1, keepdims=True)
+        few = ops.take(given, ops.nonzero(incomplete[:, 0])[0], axis=0)
+        estimates, lost = self._estimate(ops.reshape(few, (-1, self.width)))
+        slot = ops.maximum(ops.cumsum(ops.cast(incomplete[:, 0], "int32"), axis=0) - 1, 0)
+        # tf2onnx turns `where` into a product, which keeps NaN, unless the condition is `isnan`.
+        stack = ops.where(ops.isnan(given), ops.take(estimates, slot, axis=0), widen(given))
+        return stack, ops.where(incomplete, ops.take(lost, slot, axis=0), 0.0)
+
+    def _estimate(self, given: Tensor) -> tuple[Tensor, Tensor]:
+        """Takes stacks `[rows, width]`."""
+        rows = [given[:, at : at + self.sensors] for at in range(0, self.width - 1, self.sensors)]
+        one, latest = given[:, self.width - 1 :], ops.zeros_like(rows[0])
         for row in reversed(rows):
             latest = ops.where(ops.isnan(row), latest, row)
-        given = ops.concatenate([*rows, one], axis=-1)
         free = ops.isnan(given)
-        start = widen(ops.where(free, ops.concatenate([latest] * len(rows) + [one], -1), given))
+        start = widen(ops.where(free, ops.concatenate([latest] * len(rows) + [one], 1), given))
 
         # Conjugate gradients: unlike a solve per row, a few matrix products serve the whole batch.
         root = widen(self.root)
@@ -87,7 +107,7 @@ class LagStack(FittedLayer):
 
         # A sensor missing from every row converges slowly, but has an exact solution of its own.
         dead = math.prod(widen(ops.isnan(row)) for row in rows)
-        dead = ops.concatenate([dead] * len(rows) + [widen(0 * one)], axis=-1)
+        dead = ops.concatenate([dead] * len(rows) + [widen(0 * one)], axis=1)
         error = project(start, root)
         revived = along(dead * project(error, self.revives), start, error)
         state = (*revived, ops.zeros_like(start), widen(one))

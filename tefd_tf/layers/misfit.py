@@ -2,12 +2,12 @@
 
 from typing import Any
 
+import numpy as np
+
 from tefd_tf.backend import Tensor, keras, ops
 from tefd_tf.layers.decision import likeliest_fault
 from tefd_tf.layers.fitted import FittedLayer
-from tefd_tf.layers.residuals import KINDS
 from tefd_tf.layers.span_pooling import signature, step_spreads
-from tefd_tf.statistics.profiles import PROFILE_RANK
 
 
 def size_of(errors: Any, xp: Any = ops) -> Any:
@@ -34,40 +34,58 @@ def is_quiet(activity: Any, sensors: int, xp: Any = ops) -> Any:
 class Misfit(FittedLayer):
     """Sizes of errors against `fit_calm`'s normal, and against the named fault's `Profile`.
 
+    The last `one_sided` features, the spreads, are novel only when high: smoothing is no fault.
+
     Takes `SpanPooling`'s `activity` and `trend`, and `logits` `[batch, time, classes]`.
     Returns `novelty` and `misfit`, each `[batch, time]`. `misfit` is beyond any limit where a
     reading stands still that moves in normal operation and in that fault, in a quiet plant.
     """
 
     def __init__(
-        self, activity: int, features: int, sensors: int, classes: int, **kwargs: Any
+        self,
+        activity: int,
+        features: int,
+        sensors: int,
+        classes: int,
+        kinds: int,
+        views: int,
+        rank: int,
+        one_sided: int = 0,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.sensors, self.classes = sensors, classes
+        self.kinds, self.views, self.rank = kinds, views, rank
+        self.lowest = np.where(np.arange(activity) < activity - one_sided, -3e38, 0).astype("f4")
         self.floors = self.hold(
-            classes, activity // (KINDS * sensors) // 2 * sensors, name="floors"
+            classes, activity // (kinds * sensors) // 2 * sensors, name="floors"
         )
         self.calm_center = self.hold(activity, name="calm_center")
         self.calm_gain = self.hold(activity, name="calm_gain")
         self.averaging = self.hold(activity, 2, name="averaging")
         self.center = self.hold(classes, features, name="center")
         self.gain = self.hold(classes, features, name="gain")
-        self.onto = self.hold(features, classes * PROFILE_RANK, name="onto")
-        self.back = self.hold(classes * PROFILE_RANK, features, name="back")
+        self.onto = self.hold(features, classes * rank, name="onto")
+        self.back = self.hold(classes * rank, features, name="back")
 
     def call(self, activity: Tensor, trend: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:
-        novelty = novelty_of((activity - self.calm_center) * self.calm_gain, self.averaging)
+        errors = ops.maximum((activity - self.calm_center) * self.calm_gain, self.lowest)
+        novelty = novelty_of(errors, self.averaging)
         if self.classes == 1:
             return novelty, ops.zeros_like(novelty)
         fault = likeliest_fault(logits)
-        centered = signature(activity, trend, self.classes) - ops.take(self.center, fault, axis=0)
+        centered = signature(activity, trend, self.views * self.classes) - ops.take(
+            self.center, fault, axis=0
+        )
         # Two products over all classes are quicker than looking up a matrix for each row.
-        owners = ops.repeat(ops.arange(self.classes, dtype="int32"), PROFILE_RANK)
+        owners = ops.repeat(ops.arange(self.classes, dtype="int32"), self.rank)
         named = ops.cast(ops.equal(ops.expand_dims(fault, -1), owners), "float32")
         usual = ops.matmul(ops.matmul(centered, self.onto) * named, self.back)
         misfit = size_of(centered * ops.take(self.gain, fault, axis=0) - usual)
         # A dead transmitter breaks the same relations as some faults do, and is none of them.
-        stuck = step_spreads(activity, self.sensors) < ops.take(self.floors, fault, axis=0)
+        stuck = step_spreads(activity, self.sensors, self.kinds) < ops.take(
+            self.floors, fault, axis=0
+        )
         dead = ops.logical_and(ops.any(stuck, axis=-1), is_quiet(activity, self.sensors))
         return novelty, ops.where(dead, 100.0, misfit)
 

@@ -1,11 +1,11 @@
 """Causal means over several spans: fixed box-shaped convolutions along time."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from tefd_tf.backend import Tensor, keras, ops
-from tefd_tf.layers.class_evidence import VIEWS
 from tefd_tf.layers.fitted import compress
-from tefd_tf.layers.residuals import KINDS
+from tefd_tf.layers.trailing import position, trailing_sums
 
 
 def spans_up_to(longest: int) -> tuple[int, ...]:
@@ -13,30 +13,13 @@ def spans_up_to(longest: int) -> tuple[int, ...]:
     return (*(span for span in (2, 8, 32, 128, 512) if 1.5 * span < longest), longest)
 
 
-def trailing_sums(x: Tensor, spans: tuple[int, ...]) -> list[Tensor]:
-    """For each span, the sum over that many rows up to each row of `[batch, time, channels]`.
-
-    Sums are built by doubling and not from a running total, which would lose precision on a long
-    run and make a row's result depend on where the run was cut into pieces.
-    """
-
-    def earlier(sums: Tensor, rows: int) -> Tensor:
-        return ops.pad(sums, [[0, 0], [rows, 0], [0, 0]])[:, :-rows]
-
-    done = {1: x}
-
-    def over(span: int) -> Tensor:
-        if span not in done:
-            recent = 1 << ((span - 1).bit_length() - 1)
-            done[span] = over(recent) + earlier(over(span - recent), recent)
-        return done[span]
-
-    return [over(span) for span in spans]
+def rows_so_far(trend: Tensor) -> Tensor:
+    """`[..., 1]`: how many rows the longest span has had."""
+    return ops.exp(2 * (trend[..., -1:] + 2))
 
 
-def signature(activity: Any, trend: Any, classes: int, xp: Any = ops) -> Any:
+def signature(activity: Any, trend: Any, views: int, xp: Any = ops) -> Any:
     """The spreads and the evidence over the span of 32 rows, or the longest if that is shorter."""
-    views = VIEWS * classes
     spans = trend.shape[-1] // views
     residuals = activity.shape[-1] // (spans + max(spans - 1, 1))
     span = min(2, spans - 1)
@@ -45,9 +28,9 @@ def signature(activity: Any, trend: Any, classes: int, xp: Any = ops) -> Any:
     return xp.concatenate([spreads, trend[..., span * views : (span + 1) * views]], axis=-1)
 
 
-def step_spreads(activity: Any, sensors: int, xp: Any = ops) -> Any:
+def step_spreads(activity: Any, sensors: int, kinds: int, xp: Any = ops) -> Any:
     """The spreads of the readings' steps, span after span."""
-    block = KINDS * sensors
+    block = kinds * sensors
     ends = range(block, activity.shape[-1] + 1, block)
     spreads = [activity[..., end - sensors : end] for end in ends[-(len(ends) // 2) :]]
     return xp.concatenate(spreads, axis=-1)
@@ -69,14 +52,13 @@ class SpanPooling(keras.layers.Layer):
             log of how many rows the longest span has had so far.
     """
 
-    def __init__(self, longest: int, **kwargs: Any) -> None:
+    def __init__(self, spans: Sequence[int], **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.spans = spans_up_to(longest)
+        self.spans, self.lookback = tuple(spans), spans[-1] - 1
         self.spread_spans = self.spans[1:] or self.spans
 
     def call(self, residuals: Tensor, known: Tensor, views: Tensor) -> dict[str, Tensor]:
-        position = ops.cumsum(ops.ones_like(residuals[..., :1]), axis=1)
-        rows = {span: ops.minimum(position, float(span)) for span in self.spans}
+        rows = {span: ops.minimum(position(residuals), float(span)) for span in self.spans}
 
         def shifts(x: Tensor) -> list[Tensor]:
             sums = zip(self.spans, trailing_sums(x, self.spans), strict=True)

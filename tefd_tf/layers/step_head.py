@@ -4,7 +4,6 @@ from typing import Any
 
 from tefd_tf.backend import Tensor, keras, ops
 from tefd_tf.layers.fitted import unflatten
-from tefd_tf.layers.residuals import KINDS
 
 
 @keras.saving.register_keras_serializable(package="tefd_tf", name="StepHead")
@@ -18,17 +17,18 @@ class StepHead(keras.layers.Layer):
     """
 
     def __init__(
-        self, activity: int, sensors: int, classes: int, members: int, **kwargs: Any
+        self, activity: int, sensors: int, classes: int, members: int, kinds: int, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
         self.sensors, self.classes, self.members = sensors, classes, members
+        self.kinds = kinds
         self.kernel = self.add_weight(
-            (activity // KINDS, members * classes), "zeros", name="kernel"
+            (activity // kinds, members * classes), "zeros", name="kernel"
         )
         self.offset = self.add_weight((members, classes), "zeros", name="offset")
 
     def call(self, activity: Tensor) -> Tensor:
-        stops = range(KINDS * self.sensors, activity.shape[-1] + 1, KINDS * self.sensors)
+        stops = range(self.kinds * self.sensors, activity.shape[-1] + 1, self.kinds * self.sensors)
         steps = ops.concatenate([activity[..., end - self.sensors : end] for end in stops], axis=-1)
         logits = 0.2 * ops.matmul(steps, self.kernel)  # small, so that weight decay holds it back
         return unflatten(logits + ops.ravel(self.offset), self.members, self.classes)

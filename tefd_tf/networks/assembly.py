@@ -1,27 +1,61 @@
-"""Joins the parts into the one Keras model that batch use, live use and exports all run."""
+"""Joins the stages into the one Keras model that batch use, live use and exports all run."""
 
-from tefd_tf.backend import keras
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tefd_tf.backend import keras, ops
+from tefd_tf.data.states import BAD_SENSOR, UNKNOWN, state_code
+from tefd_tf.layers.blame import Blame
+from tefd_tf.layers.control_limits import ControlLimits
 from tefd_tf.layers.decision import Decision
+from tefd_tf.layers.handicap import Handicap
 from tefd_tf.layers.misfit import Misfit
+from tefd_tf.layers.novelty import Novelty
+from tefd_tf.layers.sensor_check import SensorCheck
+from tefd_tf.networks.stages import chain, inputs_like, outputs_of
+
+PUBLIC_OUTPUTS = ("probabilities", "score", "state", "fault", "suspect")
+# What following a unit takes besides: its baseline, its lost tags and its notices.
+UNIT_OUTPUTS = ("leading", "coarser", "beyond", "discarded")
+BASELINE_OUTPUTS = ("errors", "weights")
+_RELOGGED = 0.5  # a fault strays this much further from its profile when it is logged otherwise
+_VETO = 1e3  # a misfit beyond any limit
 
 
-def assemble(
-    front: keras.Model,
-    pooling: keras.Model,
-    classifier: keras.Model | None,
-    misfit: Misfit,
-    decision: Decision,
-) -> keras.Model:
-    """From `rows` `[batch, time, sensors]` in plant units to `Decision`'s outputs.
+@dataclass(frozen=True)
+class Judges:
+    """The calibrated layers that turn logits and pooled features into a state."""
 
-    `classifier` takes what it needs by name, and is None for a model of normal operation alone.
+    handicap: Handicap
+    limits: ControlLimits
+    check: SensorCheck
+    misfit: Misfit
+    novelty: Novelty
+    decision: Decision
+
+
+def assemble(stages: Sequence[keras.Model], judges: Judges) -> keras.Model:
+    """From `rows` `[batch, time, sensors]` in plant units, and `baseline`, to each row's verdict.
+
+    A stage gives `logits`, unless the model is of normal operation alone.
     """
-    rows = keras.Input(front.input.shape[1:], name="rows")
-    features = dict(front(rows))
-    features.update(pooling({name: features[name] for name in pooling.input}))
-    logits = features["evidence"]
-    if classifier is not None:
-        logits = classifier({name: features[name] for name in classifier.input})
-    misfits = misfit(features["activity"], features["trend"], logits)
-    outputs = decision(logits, *misfits, features["known"])
-    return keras.Model(rows, outputs, name="fault_model")
+    outputs = PUBLIC_OUTPUTS + UNIT_OUTPUTS + BASELINE_OUTPUTS
+    return chain([*stages, _verdict(stages, judges)], outputs, "fault_model")
+
+
+def _verdict(stages: Sequence[keras.Model], judges: Judges) -> keras.Model:
+    given = outputs_of(stages)
+    classified = "logits" if "logits" in given else "evidence"
+    pooled = ("activity", "trend", "means", "shifts", "spreads")
+    x = inputs_like(given, (*pooled, "readings", "coarser", "dead", "beyond", classified))
+    logits, classes = judges.handicap(x[classified], x["trend"]), judges.decision.classes
+    limits = judges.limits(x["means"], x["shifts"], x["spreads"])
+    check = judges.check(limits["distances"], limits["excess"], x["dead"], x["beyond"], logits)
+    diffuse, misfit = judges.misfit(x["activity"], x["trend"], logits)
+    novelty = judges.novelty(diffuse, limits["excess"], x["dead"] + x["beyond"])
+    misfit += _VETO * check["veto"] - _RELOGGED * ops.minimum(ops.max(x["coarser"], axis=-1), 1.0)
+    present = 1 - ops.cast(ops.isnan(x["readings"]), "float32")
+    decided = judges.decision(logits, novelty, misfit, present)
+    blame = Blame(state_code(UNKNOWN, classes), state_code(BAD_SENSOR, classes), name="blame")
+    blamed = blame(decided["state"], check["suspect"], limits["excess"])
+    return keras.Model(x, {**decided, **blamed}, name="verdict")

@@ -1,35 +1,100 @@
-"""The closed-form front end that every network starts with."""
+"""The closed-form stages that every network starts with."""
+
+from dataclasses import dataclass
 
 from tefd_tf.backend import keras
 from tefd_tf.layers.class_evidence import ClassEvidence
+from tefd_tf.layers.error_pooling import SHORT_SPANS, ErrorPooling
+from tefd_tf.layers.from_baseline import FromBaseline
 from tefd_tf.layers.lag_stack import LagStack
 from tefd_tf.layers.level_evidence import LevelEvidence
-from tefd_tf.layers.residuals import Residuals
-from tefd_tf.layers.span_pooling import SpanPooling
+from tefd_tf.layers.logging_noise import LoggingNoise
+from tefd_tf.layers.lone_spikes import LoneSpikes
+from tefd_tf.layers.relations import Relations
+from tefd_tf.layers.residuals import KINDS, Residuals
+from tefd_tf.layers.span_pooling import SpanPooling, spans_up_to
 from tefd_tf.layers.standardize import Standardize
+from tefd_tf.layers.valid_range import ValidRange
+from tefd_tf.networks.stages import inputs_like, outputs_of, series
+from tefd_tf.statistics.levels import LEVELS
+
+_RECENT_SPAN = 6  # a forecast reads the mean of this many rows, beside a slower one
 
 
-def build_front(sensors: int, classes: int, lags: int, rank: int) -> keras.Model:
-    """From `rows` in plant units to a dict of what each row, with `lags` before it, shows."""
-    rows = keras.Input((None, sensors), name="rows")
-    scaled = Standardize(sensors, name="standardize")(rows)
-    stack, seen, lost = LagStack(sensors, lags, name="lag_stack")(scaled)
-    errors = Residuals(sensors, lags, name="residuals")(stack, seen, lost)
-    levels = LevelEvidence(sensors, classes, name="levels")(errors["residuals"], errors["known"])
-    evidence = ClassEvidence(sensors, lags, classes, rank, name="classes")
+@dataclass(frozen=True)
+class FrontShape:
+    """Attributes:
+    sensors, classes: how many there are.
+    lags: earlier rows in the autoregression.
+    rank: directions along which a class departs from normal.
+    slow_span: rows in the slower of a forecast's two means. Logging is judged over twice as many.
+    """
+
+    sensors: int
+    classes: int
+    lags: int
+    rank: int
+    slow_span: int
+
+
+def build_front(shape: FrontShape) -> list[keras.Model]:
+    """Stages from `rows` in plant units to each row's residuals and evidence."""
+    return [_screen(shape), _despike(shape), _dynamics(shape), _operating_point(shape)]
+
+
+def _screen(shape: FrontShape) -> keras.Model:
+    inputs = series(rows=shape.sensors)
+    checked = ValidRange(shape.sensors, name="valid_range")(inputs["rows"])
+    logged = LoggingNoise(shape.sensors, 2 * shape.slow_span, name="logging")(checked["valid"])
+    outputs = {
+        "readings": Standardize(shape.sensors, name="standardize")(checked["valid"]),
+        "noise": logged["noise"],
+        "dead": keras.layers.Maximum()([checked["marked"], logged["frozen"]]),
+        "coarser": logged["coarser"],
+        "beyond": checked["beyond"],
+        "discarded": checked["discarded"],
+    }
+    return keras.Model(inputs, outputs, name="screen")
+
+
+def _despike(shape: FrontShape) -> keras.Model:
+    inputs = series(readings=shape.sensors, noise=shape.sensors)
+    layer = LoneSpikes(shape.sensors, shape.lags, name="lone_spikes")
+    return keras.Model(inputs, {"screened": layer(*inputs.values())}, name="despike")
+
+
+def _dynamics(shape: FrontShape) -> keras.Model:
+    sensors, classes, lags = shape.sensors, shape.classes, shape.lags
+    inputs = series(screened=sensors, noise=sensors)
+    stack, seen, lost = LagStack(sensors, lags, name="lag_stack")(inputs["screened"])
+    errors = Residuals(sensors, lags, name="residuals")(stack, seen, lost, inputs["noise"])
+    histograms = LevelEvidence(sensors, classes, KINDS, LEVELS.tolist(), name="levels")
+    levels = histograms(errors["residuals"], errors["known"])
+    evidence = ClassEvidence(sensors, lags, classes, shape.rank, name="classes")
     outputs = {**errors, **evidence(stack, errors["white"], errors["known"], levels)}
     del outputs["white"]
-    return keras.Model(rows, outputs, name="front")
+    return keras.Model(inputs, outputs, name="dynamics")
 
 
-def part_of(model: keras.Model, *outputs: str) -> keras.Model:
-    """The same layers and weights, computing only these outputs."""
-    return keras.Model(model.input, {name: model.output[name] for name in outputs})
+def _operating_point(shape: FrontShape) -> keras.Model:
+    inputs = series(scaled=shape.sensors)
+    layer = Relations(shape.sensors, (_RECENT_SPAN, shape.slow_span), name="relations")
+    return keras.Model(inputs, {"errors": layer(inputs["scaled"])}, name="operating_point")
 
 
-def build_pooling(front: keras.Model, longest: int) -> keras.Model:
-    """From the front end's outputs to `activity` and `trend` over spans of up to `longest` rows."""
-    names = ("residuals", "known", "views")
-    inputs = {name: keras.Input(front.output[name].shape[1:], name=name) for name in names}
-    outputs = SpanPooling(longest, name="spans")(*inputs.values())
-    return keras.Model(inputs, outputs, name="pooling")
+def build_pooling(front: list[keras.Model], longest: int) -> list[keras.Model]:
+    """Stages that pool the front's outputs over up to `longest` rows, and apply the baseline."""
+    x = inputs_like(outputs_of(front), ("residuals", "known", "views", "errors", "noise"))
+    spans = (*SHORT_SPANS, max(longest, SHORT_SPANS[-1]))
+    pooled = {
+        **SpanPooling(spans_up_to(longest), name="spans")(x["residuals"], x["known"], x["views"]),
+        **ErrorPooling(x["noise"].shape[-1], spans, name="error_spans")(
+            x["errors"], x["known"], x["noise"]
+        ),
+    }
+    inputs = inputs_like(pooled, ("means", "covers")) | series(baseline=(2, x["errors"].shape[-1]))
+    shifts = FromBaseline(name="from_baseline")(*inputs.values())
+    return [
+        keras.Model(x, pooled, name="pooling"),
+        keras.Model(inputs, {"shifts": shifts}, name="baselining"),
+    ]

@@ -1,49 +1,63 @@
 """The trainable part of the default network."""
 
+from collections.abc import Mapping, Sequence
+
 from numpy.typing import ArrayLike
 
-from tefd_tf.backend import keras
+from tefd_tf.backend import Tensor, keras
 from tefd_tf.layers.blend import Blend
 from tefd_tf.layers.class_head import ClassHead
+from tefd_tf.layers.residuals import KINDS
 from tefd_tf.layers.sensor_head import SensorHead
 from tefd_tf.layers.step_head import StepHead
+from tefd_tf.layers.tail_features import TailFeatures
+from tefd_tf.layers.tail_head import TailHead
+from tefd_tf.networks.stages import inputs_like, outputs_of, series
 
-HEADS = ("class_head", "sensor_head", "step_head")
+# What each head reads.
+HEADS = {
+    "class_head": ("trend",),
+    "sensor_head": ("activity", "trend"),
+    "step_head": ("activity",),
+    "tail_head": ("tails",),
+}
 
 
 def build_heads(
-    activity: int,
-    trend: int,
+    features: Mapping[str, int],
     sensors: int,
     classes: int,
     members: int,
     widths: tuple[int, ...],
     seed: int,
-) -> keras.Model:
-    """From single rows of pooled features to each head's logits, `[batch, members, classes]`.
-
-    `widths` gives the hidden units per member: the sensor head's, then the class head's.
-    """
-    heads = [
-        ClassHead((trend - 1) // classes, classes, members, widths[1], seed, name=HEADS[0]),
-        SensorHead(activity, trend, classes, members, widths[0], seed, name=HEADS[1]),
-        StepHead(activity, sensors, classes, members, name=HEADS[2]),
+) -> list[keras.Layer]:
+    """`features` is each input's width. `widths` is hidden units per member: the sensor head's,
+    which the tail head has twice of, then the class head's."""
+    activity, trend, tails = (features[name] for name in ("activity", "trend", "tails"))
+    return [
+        ClassHead((trend - 1) // classes, classes, members, widths[1], seed, name="class_head"),
+        SensorHead(activity, trend, classes, members, widths[0], seed, name="sensor_head"),
+        StepHead(activity, sensors, classes, members, KINDS, name="step_head"),
+        TailHead(tails, classes, members, 2 * widths[0], seed=seed, name="tail_head"),
     ]
-    return keras.Model(*_wire(heads, (activity,), (trend,)))
 
 
-def build_stream_cnn(heads: keras.Model, shares: ArrayLike) -> keras.Model:
-    """The trained `heads` over whole runs, blended into logits `[batch, time, classes]`."""
-    shapes = ((None, heads.input[name].shape[-1]) for name in ("activity", "trend"))
-    inputs, logits = _wire([heads.get_layer(name) for name in HEADS], *shapes)
-    blend = Blend(len(HEADS), name="blend")
+def call_heads(heads: Sequence[keras.Layer], inputs: Mapping[str, Tensor]) -> list[Tensor]:
+    """Each head's logits, `[..., members, classes]`."""
+    return [head(*(inputs[name] for name in HEADS[head.name])) for head in heads]
+
+
+def build_selection(pooling: Sequence[keras.Model], features: TailFeatures) -> keras.Model:
+    """The stage that gives `tails`."""
+    inputs = inputs_like(outputs_of(pooling), ("means", "shifts", "spreads"))
+    return keras.Model(inputs, {"tails": features(*inputs.values())}, name="selection")
+
+
+def build_stream_cnn(
+    heads: Sequence[keras.Layer], features: Mapping[str, int], shares: ArrayLike
+) -> keras.Model:
+    """The stage that blends the trained `heads` into `logits` `[batch, time, classes]`."""
+    inputs = series(**features)
+    blend = Blend(len(heads), name="blend")
     blend.assign(shares=shares)
-    return keras.Model(inputs, blend(logits), name="stream_cnn")
-
-
-def _wire(heads: list[keras.Layer], activity_shape: tuple, trend_shape: tuple) -> tuple[dict, list]:
-    activity = keras.Input(activity_shape, name="activity")
-    trend = keras.Input(trend_shape, name="trend")
-    by_class, by_sensor, by_step = heads
-    logits = [by_class(trend), by_sensor(activity, trend), by_step(activity)]
-    return {"activity": activity, "trend": trend}, logits
+    return keras.Model(inputs, {"logits": blend(call_heads(heads, inputs))}, name="stream_cnn")

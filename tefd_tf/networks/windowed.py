@@ -50,9 +50,10 @@ class LayerMaker:
 
 
 def over_runs(classifier: keras.Model) -> keras.Model:
-    """From a dict of `[batch, time, columns]` to the logits of each row's window."""
+    """The stage from a dict of `[batch, time, columns]` to the `logits` of each row's window."""
     inputs = {
         name: keras.Input((None, window.shape[-1]), name=name)
         for name, window in classifier.input.items()
     }
-    return keras.Model(inputs, EachWindow(classifier)(inputs), name=f"{classifier.name}_over_runs")
+    logits = EachWindow(classifier)(inputs)
+    return keras.Model(inputs, {"logits": logits}, name=f"{classifier.name}_over_runs")

@@ -40,7 +40,7 @@ class Subject:
 
     @cached_property
     def joins(self) -> dict[int, dict[str, int]]:
-        return find_joins(self.model, self.reading.runs, self.log)
+        return find_joins(self.model, self.reading.runs, self.diagnosis, self.log)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -71,7 +71,7 @@ class Subject:
         expected, spread = self.model.expected(runs, self.diagnosis, start, stop)
         period = None if self.layout.clock == "rows" else runs.period
         ranked = []
-        suspects = rank_over(self.model, runs, start, stop, TOP_SENSORS)
+        suspects = rank_over(self.model, runs, self.diagnosis, start, stop, TOP_SENSORS)
         for suspect in (each for each in suspects if each.share >= _BYSTANDER * suspects[0].share):
             i = runs.sensors.index(suspect.sensor)
             rows, sensor = (runs.values[start:stop, i], expected[:, i]), self.sensors[i]

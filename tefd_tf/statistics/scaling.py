@@ -13,11 +13,13 @@ class Scaling:
     center: the mean in normal operation, in plant units.
     spread: the standard deviation there, or a stand-in for a tag that does not move; never zero.
     noise: variance, in scaled units, to assume even where training shows none.
+    flip: in scaled units, the step of a switch that was seen both on and off when normal; else 0.
     """
 
     center: np.ndarray
     spread: np.ndarray
     noise: np.ndarray
+    flip: np.ndarray
 
 
 def fit_scaling(values: np.ndarray, normal: np.ndarray) -> Scaling:
@@ -26,10 +28,10 @@ def fit_scaling(values: np.ndarray, normal: np.ndarray) -> Scaling:
     return Scaling(*np.array(columns).T)
 
 
-def _fit_sensor(readings: np.ndarray, normal: np.ndarray) -> tuple[float, float, float]:
+def _fit_sensor(readings: np.ndarray, normal: np.ndarray) -> tuple[float, float, float, float]:
     seen = np.isfinite(readings)
     if not seen.any():
-        return 0.0, np.inf, 1.0  # nothing is known of it, so no reading may count as a fault
+        return 0.0, np.inf, 1.0, 0.0  # nothing is known of it, so no reading may count as a fault
     everything = np.sort(readings[seen])
     usual = np.sort(readings[seen & normal]) if (seen & normal).any() else everything
     center = float(np.float32(_tamed(usual).mean()))
@@ -39,10 +41,16 @@ def _fit_sensor(readings: np.ndarray, normal: np.ndarray) -> tuple[float, float,
         # Constant when normal: any move is news, and a move as large as training saw is 10 sigmas.
         moves = np.abs(everything - center)
         moves = moves[moves > resolution]
-        return center, (np.median(moves) / 10 if len(moves) else max(100 * resolution, 1e-9)), 1.0
+        return (
+            center,
+            (np.median(moves) / 10 if len(moves) else max(100 * resolution, 1e-9)),
+            1.0,
+            0.0,
+        )
     floored = max(spread, overall / 100)
-    discrete = np.count_nonzero(np.diff(everything)) < _FEW_VALUES
-    return center, floored, 1e-2 if discrete else max(1e-8, (resolution / floored) ** 2)
+    changes = np.count_nonzero(np.diff(everything))
+    noise = 1e-2 if changes < _FEW_VALUES else max(1e-8, (resolution / floored) ** 2)
+    return center, floored, noise, (everything[-1] - everything[0]) / floored * (changes == 1)
 
 
 def usual_steps(scaled: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -1,8 +1,13 @@
 """Thresholds that hold on new data, from held-out scores that are few and not independent."""
 
 import numpy as np
+from scipy import fft, special
 
 _FEWEST_IN_TAIL = 10
+_FAR_TAIL = 0.9999  # about where a limit lies, among the hundreds that are watched at once
+_ONE_FAULT = 0.3  # of the false alarms
+_LEVELS_TRIED = 100
+_WIDEST = 30.0
 
 
 def threshold_for(scores: np.ndarray, rate: float) -> float:
@@ -12,7 +17,7 @@ def threshold_for(scores: np.ndarray, rate: float) -> float:
     by its own standard error.
     """
     scores = scores.astype(np.float64)
-    bursts = rate * effective_size(scores > np.quantile(scores, 1 - rate))
+    bursts = rate * float(effective_size(scores > np.quantile(scores, 1 - rate)))
     rate /= 1 + 1 / np.sqrt(max(bursts, 0.1))
     seen = min(max(rate, _FEWEST_IN_TAIL / len(scores)), max(rate, 0.25))
     level = np.quantile(scores, 1 - seen)
@@ -20,12 +25,30 @@ def threshold_for(scores: np.ndarray, rate: float) -> float:
     return float(level + np.mean(scores[scores >= level] - level) * np.log(seen / rate) + 1e-4)
 
 
-def effective_size(series: np.ndarray) -> float:
-    """How many independent values `series` is worth, by its autocorrelation."""
-    centered = series - series.mean()
-    if not centered.any():
-        return 1.0
-    spectrum = np.fft.rfft(centered, 2 * len(series))
-    covariance = np.fft.irfft(np.abs(spectrum) ** 2)[: len(series)]
-    positive = covariance[: np.argmax(covariance <= 0)]
-    return len(series) / max(2 * positive.sum() / covariance[0] - 1, 1)
+def handicaps(logits: np.ndarray, rate: float) -> np.ndarray:
+    """`[classes]`: what to take off each fault's logit, from held-out `logits` of normal rows.
+
+    No fault may then raise more than its share of the false alarms. One that resembles some normal
+    spell would otherwise set the threshold for all of them.
+    """
+    odds = logits[:, 1:] - logits[:, :1]
+    own = np.quantile(odds, 1 - rate * max(_ONE_FAULT, 1 / odds.shape[1]), axis=0)
+    levels = np.linspace(own.min(), own.max(), _LEVELS_TRIED)
+    rates = np.array([np.mean((odds > np.maximum(own, level)).any(axis=1)) for level in levels])
+    common = levels[np.argmax(rates <= max(rate, rates[-1]))]
+    return np.r_[0, np.maximum(own - common, 0)]
+
+
+def effective_size(series: np.ndarray) -> np.ndarray:
+    """How many independent values `series` is worth along axis 0, by its autocorrelation."""
+    spectrum = fft.rfft(series - series.mean(axis=0), fft.next_fast_len(2 * len(series)), axis=0)
+    covariance = fft.irfft(np.abs(spectrum) ** 2, axis=0)[: len(series)]
+    positive = np.sum(covariance * np.cumprod(covariance > 0, axis=0), axis=0)
+    return len(series) / np.maximum(2 * positive / (covariance[0] + 1e-12) - 1, 1)
+
+
+def widening(sizes: np.ndarray) -> np.ndarray:
+    """How much wider a limit must be for resting on so few independent values: Student's t
+    against the normal distribution, far in the tail."""
+    wider = special.stdtrit(np.maximum(sizes, 1), _FAR_TAIL) / special.ndtri(_FAR_TAIL)
+    return np.minimum(wider, _WIDEST)

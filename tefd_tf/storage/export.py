@@ -13,15 +13,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tefd_tf.backend import on_tensorflow
-from tefd_tf.data.runs import Runs
 from tefd_tf.data.states import state_names
 from tefd_tf.errors import InputError
+from tefd_tf.inference.scoring import Scorer
+from tefd_tf.networks.assembly import PUBLIC_OUTPUTS
 from tefd_tf.storage.files import staged
 
 if TYPE_CHECKING:
     from tefd_tf.inference.predictor import Predictor
 
-Runner = Callable[[np.ndarray], dict[str, np.ndarray]]
+Runner = Callable[..., dict[str, np.ndarray]]  # takes `rows`, and perhaps `baseline`
 
 _KIND = "tefd-tf export"
 _DESCRIPTION = Path("assets.extra", "tefd.json")
@@ -54,19 +55,28 @@ def _describe(model: Predictor) -> dict[str, Any]:
         "period_seconds": model.period,
         "history_rows": model.history,
         "threshold": model.threshold,
+        "baseline_memory_rows": model.memory,
     }
 
 
-def _serving_function(model: Predictor) -> Any:
+def _no_baseline(model: Predictor) -> np.ndarray:
+    return model.fresh_baseline().estimate[None, None]
+
+
+def _serving_function(model: Predictor, with_baseline: bool) -> Any:
     import tensorflow as tf
 
-    network = model.network
-    spec = tf.TensorSpec((None, None, len(model.sensors)), tf.float32, name="rows")
+    network, none = model.network, _no_baseline(model)
+    specs = [tf.TensorSpec((None, None, len(model.sensors)), tf.float32, name="rows")]
+    specs += [tf.TensorSpec((None, None, *none.shape[2:]), tf.float32, name="baseline")]
 
-    def serve(rows: Any) -> dict[str, Any]:
-        return dict(network(rows, training=False))
+    def serve(rows: Any, baseline: Any) -> dict[str, Any]:
+        outputs = network({"rows": rows, "baseline": baseline}, training=False)
+        return {name: outputs[name] for name in PUBLIC_OUTPUTS}
 
-    return tf.function(serve, input_signature=[spec], autograph=False)
+    if with_baseline:
+        return tf.function(serve, input_signature=specs, autograph=False)
+    return tf.function(lambda rows: serve(rows, tf.constant(none)), specs[:1], autograph=False)
 
 
 def _write_savedmodel(model: Predictor, path: Path) -> Runner:
@@ -75,9 +85,11 @@ def _write_savedmodel(model: Predictor, path: Path) -> Runner:
     text = json.dumps(_describe(model))
     module = tf.Module()
     module.weights = [variable.value for variable in model.network.variables]
-    module.serve = _serving_function(model)
+    module.serve = _serving_function(model, with_baseline=False)
     module.describe = tf.function(lambda: {"json": tf.constant(text)}, [], autograph=False)
     signatures = {"serving_default": module.serve, "describe": module.describe}
+    if model.memory:
+        signatures["with_baseline"] = module.follow = _serving_function(model, with_baseline=True)
     try:
         tf.saved_model.save(module, str(path), signatures)
     except tf.errors.OpError as error:  # such as a full disk
@@ -85,7 +97,9 @@ def _write_savedmodel(model: Predictor, path: Path) -> Runner:
     (path / _DESCRIPTION).parent.mkdir()
     (path / _DESCRIPTION).write_text(text, encoding="utf-8")
     loaded = tf.saved_model.load(str(path))
-    return lambda rows: loaded.signatures["serving_default"](rows=rows)
+    return lambda **inputs: loaded.signatures[
+        "with_baseline" if "baseline" in inputs else "serving_default"
+    ](**inputs)
 
 
 def _write_onnx(model: Predictor, path: Path) -> Runner:
@@ -97,26 +111,35 @@ def _write_onnx(model: Predictor, path: Path) -> Runner:
     import tf2onnx
 
     logging.getLogger("tf2onnx").setLevel(logging.ERROR)
-    serve = _serving_function(model)
+    serve = _serving_function(model, with_baseline=bool(model.memory))
     graph, _ = tf2onnx.convert.from_function(serve, serve.input_signature, opset=18)
+    if model.memory:  # an input that has an initializer is optional
+        graph.graph.initializer.append(
+            onnx.numpy_helper.from_array(_no_baseline(model), "baseline")
+        )
     described = {name: json.dumps(value) for name, value in _describe(model).items()}
     onnx.helper.set_model_props(graph, described)
     path.write_bytes(graph.SerializeToString())
-    session = onnxruntime.InferenceSession(str(path), providers=["CPUExecutionProvider"])
+    quiet = onnxruntime.SessionOptions()
+    quiet.log_severity_level = 3  # errors alone; it warns of every optional input
+    session = onnxruntime.InferenceSession(str(path), quiet, providers=["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]
-    return lambda rows: dict(zip(names, session.run(names, {"rows": rows}), strict=True))
+    return lambda **inputs: dict(zip(names, session.run(names, inputs), strict=True))
 
 
 def _compare(model: Predictor, exported: Runner) -> None:
-    rng = np.random.default_rng(0)
+    rng, none = np.random.default_rng(0), _no_baseline(model)
+    ours = Scorer(model.network, model.history)
     for batch, time, blanks in [(1, 1, 0), (2, model.history + 9, 0), (3, 17, 0.05)]:
         noise = rng.normal(size=(batch, time, len(model.sensors)))
         rows = (model.normal_value + model.normal_spread * noise).astype(np.float32)
         rows[rng.random(rows.shape) < blanks] = np.nan
-        runs = Runs(rows.reshape(batch * time, -1), model.sensors, np.arange(batch + 1) * time)
-        expected, found = model.diagnose_runs(runs), exported(rows)
+        inputs = {"rows": rows}
+        if model.memory and batch > 1:
+            inputs["baseline"] = rng.random((batch, time, *none.shape[2:]), np.float32)
+        expected, found = ours.batch({"baseline": none, **inputs}), exported(**inputs)
         for name in ("probabilities", "score"):
-            error = np.abs(np.ravel(found[name]) - getattr(expected, name).ravel()).max()
+            error = np.abs(np.asarray(found[name]) - expected[name]).max()
             if not error <= _TOLERANCE:
                 raise RuntimeError(
                     f"The export's {name} is off by {error:.2g}; nothing was written."

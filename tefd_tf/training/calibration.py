@@ -7,40 +7,74 @@ import numpy as np
 from tefd_tf.data.runs import NORMAL, UNLABELLED, Runs
 from tefd_tf.data.validation import ClassValidation
 from tefd_tf.layers.decision import Decision, likeliest_fault, signals
-from tefd_tf.layers.misfit import Misfit
-from tefd_tf.statistics.thresholds import threshold_for
+from tefd_tf.layers.handicap import Handicap
+from tefd_tf.layers.novelty import Novelty
+from tefd_tf.networks.assembly import Judges
+from tefd_tf.statistics.thresholds import handicaps, threshold_for
+from tefd_tf.training.control_limits import fit_check, fit_limits, margin
 from tefd_tf.training.front import Prepared
 from tefd_tf.training.misfit import fit_misfit
 from tefd_tf.training.network import Trained
 
 _GRACE_ROWS = 20  # an alarm that outlasts its fault by less is no false alarm
+_SETTLED_ROWS = 48  # after a fault, until it has left the spans that limits are set on
+_NOVELTY_DISCOUNT = 0.9  # in `score`; a strange row is more often harmless than a known fault is
+_EARLY_ODDS = 2.0  # the log-odds that a fault needs in a run's first row, above any prior's
+_HOPELESS = 2.0  # log-odds off a fault that is seldom found, whose alarms would be nearly all false
+_SELDOM = 0.2  # of a fault's held-out rows
 _NOVELTY_SHARE = 0.05  # of the false alarms, for faults that no class accounts for
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    misfit: Misfit
-    decision: Decision
+    judges: Judges
     passed_as: np.ndarray  # per held-out sample: its likeliest fault if abnormal, else normal
 
 
 def calibrate(prepared: Prepared, trained: Trained, false_alarm_rate: float) -> Calibration:
     runs, classes, logits = prepared.runs, prepared.rows.classes, trained.logits
-    normal = trained.recorded.labels == NORMAL
-    calm = _clear_of_faults(runs, trained.recorded.rows, normal, trained.history)
-    misfit, limits, novelty = fit_misfit(trained, calm, len(runs.sensors), _independent(runs))
+    recorded = trained.recorded
+    normal = recorded.labels == NORMAL
+    settled = _clear_of_faults(runs, recorded.rows, normal, _SETTLED_ROWS)
+    novel_rate = false_alarm_rate * (_NOVELTY_SHARE if classes > 1 else 1)
+    limits, excess = fit_limits(prepared, recorded, settled, novel_rate)
+    misfit, misfit_limits, diffuse = fit_misfit(trained, settled, _independent(runs), prepared)
+    diffuse_limit = threshold_for(diffuse[settled], novel_rate / 2) + margin(prepared, novel_rate)
+    joined = Novelty(name="novelty")
+    joined.assign(diffuse_limit=diffuse_limit, discount=_NOVELTY_DISCOUNT * (classes > 1))
+    unflagged = np.zeros((len(excess), 1), np.float32)
+    novelty = np.asarray(joined(diffuse, excess[:, None].astype(np.float32), unflagged))
 
-    counted = _clear_of_faults(runs, trained.recorded.rows, normal & trained.held_out, _GRACE_ROWS)
+    counted = _clear_of_faults(runs, recorded.rows, normal & trained.held_out, _GRACE_ROWS)
+    left = max(false_alarm_rate - np.mean(novelty[counted] > 0), false_alarm_rate / 2)
+    handicap, anchor = Handicap(classes, name="handicap"), np.zeros(2)
+    if classes > 1:
+        held_back = handicaps(logits[counted], left)
+        odds = np.asarray(signals(logits[counted] - held_back, novelty[counted]))[:, 0]
+        anchor[0] = threshold_for(odds, left)
+        held_back[1:] += _HOPELESS * _hopeless(
+            logits[trained.held_out], recorded.labels[trained.held_out], left
+        )
+        handicap.assign(handicaps=held_back, early=max(_EARLY_ODDS - anchor[0], 0))
+        logits = logits - handicap.handicaps.numpy()
     both = np.asarray(signals(logits[counted], novelty[counted]))
-    rates = [false_alarm_rate, false_alarm_rate * (_NOVELTY_SHARE if classes > 1 else 1)]
-    anchor = np.array([threshold_for(each, rate) for each, rate in zip(both.T, rates, strict=True)])
     decision = Decision(classes, name="decision")
     decision.assign(anchor=anchor, gain=1 / np.maximum(anchor - np.median(both, axis=0), 0.1))
+    decision.assign(limits=misfit_limits, fewest=_fewest_readings(runs))
     score = np.asarray(decision.score(logits, novelty))
-    threshold = np.arcsinh(max(threshold_for(np.sinh(score[counted]), false_alarm_rate), 0))
-    decision.assign(threshold=threshold, limits=limits, fewest=_fewest_readings(runs))
-    passed_as = np.where(score > threshold, np.asarray(likeliest_fault(logits)), NORMAL)
-    return Calibration(misfit, decision, passed_as[trained.held_out])
+    passed_as = np.where(score > 0, np.asarray(likeliest_fault(logits)), NORMAL)
+    judges = Judges(
+        handicap, limits, fit_check(prepared, recorded, settled, limits), misfit, joined, decision
+    )
+    return Calibration(judges, passed_as[trained.held_out])
+
+
+def _hopeless(logits: np.ndarray, labels: np.ndarray, rate: float) -> np.ndarray:
+    """`[faults]` bool: even with all of the false alarms to itself, the fault is seldom found."""
+    odds = logits[:, 1:] - logits[:, :1]
+    passed = odds > np.quantile(odds[labels == NORMAL], 1 - rate, axis=0)
+    own = labels[:, None] == np.arange(1, logits.shape[1])
+    return np.sum(passed & own, axis=0) < _SELDOM * own.sum(axis=0)
 
 
 def _independent(runs: Runs) -> np.ndarray:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -25,14 +26,16 @@ class Checkpoint:
     def restore(self, variables: Sequence[keras.Variable]) -> int:
         """Returns how many steps were already taken."""
         self._saved_at = time.monotonic()
-        if not self._file.is_file():
-            return 0
-        with np.load(self._file) as saved:
-            if saved["key"] != self._key:
-                return 0
-            for index, variable in enumerate(variables):
-                variable.assign(saved[f"arr_{index}"])
-            return int(saved["steps"])
+        try:
+            with np.load(self._file) as saved:
+                if saved["key"] != self._key:
+                    return 0
+                arrays, steps = [saved[f"arr_{i}"] for i in range(len(variables))], saved["steps"]
+        except (OSError, EOFError, ValueError, KeyError, BadZipFile):
+            return 0  # there is none, or it is damaged: training starts afresh
+        for variable, array in zip(variables, arrays, strict=True):
+            variable.assign(array)
+        return int(steps)
 
     def save_if_due(self, variables: Sequence[keras.Variable], steps: int) -> None:
         if time.monotonic() - self._saved_at >= SECONDS_BETWEEN_SAVES:

@@ -1,6 +1,6 @@
 """Fits the front end's statistics, once per fold and once on everything."""
 
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 import pandas as pd
@@ -11,82 +11,133 @@ from tefd_tf.data.folds import FOLDS, Folds
 from tefd_tf.data.runs import NORMAL, UNLABELLED, Runs, ranges
 from tefd_tf.inference.scoring import Arrays, Scorer
 from tefd_tf.layers.standardize import standardize
-from tefd_tf.networks.front import part_of
+from tefd_tf.networks.stages import chain, history_of, layer_of
 from tefd_tf.statistics.faults import fit_departure, lending_weights
 from tefd_tf.statistics.levels import level_counts, log_shares
 from tefd_tf.statistics.moments import gram, stacks
 from tefd_tf.statistics.normal import fit_normal
+from tefd_tf.statistics.relations import RelationWeights
 from tefd_tf.statistics.scaling import fit_scaling, usual_steps
+from tefd_tf.training.operating_point import Responses, fit_responses, fit_weights
+from tefd_tf.training.screening import fit_logging, fit_range, independent_levels
+from tefd_tf.training.spoiling import spoiled
 
 _SETTLING_ROWS = 16  # after a start or a fault, before the plant shows its normal dynamics
 _LEVEL_ROWS = 500  # per class and fold: plenty for a histogram of nine levels
-_BLANKED_EVERY, _BLANK_SHARE = 7, 0.06  # one stretch in so many loses this share of its cells
-OUTPUTS = ("scaled", "evidence", "residuals", "known", "views")
+_SPOILED_STRETCH = 192  # rows that are spoiled in one way; a little more than the longest span
+# In usual steps. Control limits must not rest on ties tighter than a historian keeps them.
+_NOISE_FLOOR = 0.02
+_MOST_SPOILED = 60_000  # rows
+OUTPUTS = ("scaled", "evidence", "residuals", "known", "views", "errors", "noise")
 
 
 class FrontFitter:
-    """Computes the weights of `front`, a model from `build_front`, from labelled `runs`."""
+    """Computes the weights of `front`, the stages from `build_front`, from labelled `runs`.
 
-    def __init__(self, runs: Runs, folds: Folds, front: keras.Model, lags: int) -> None:
+    Attributes:
+        twins: `[rows]`, where the outputs of `fit` hold a spoiled copy of each row. They come
+            after the rows themselves; a row that has none points to itself.
+        levels: `[sensors]`, how many independent values each tag took in normal operation.
+    """
+
+    responses: Responses
+
+    def __init__(self, runs: Runs, folds: Folds, front: list[keras.Model]) -> None:
         assert runs.labels is not None
-        self.runs, self.labels, self.folds, self.lags = runs, runs.labels, folds.of_row, lags
-        self.front = front
-        self.sensors = len(runs.sensors)
-        self.scorer = Scorer(part_of(front, *OUTPUTS), lags + 1)
+        self.runs, self.labels, self.folds = runs, runs.labels, folds.of_row
+        self.layer = partial(layer_of, front)
+        self.sensors, self.lags = len(runs.sensors), self.layer("lag_stack").lags
+        self.scorer = Scorer(chain(front, OUTPUTS), history_of(front))
         self.usable = self._settled_rows()
         self.scaling = fit_scaling(runs.values, self.labels == NORMAL)
         center, gain = np.array([self.scaling.center, 1 / self.scaling.spread], np.float32)
-        front.get_layer("standardize").assign(center=center, gain=gain)
+        self.layer("standardize").assign(center=center, gain=gain)
         with np.errstate(over="ignore", invalid="ignore"):
             self.scaled = standardize(runs.values, center, gain)
-        steps = usual_steps(self.scaled, np.flatnonzero(self.usable & (self.labels == NORMAL)))
-        front.get_layer("residuals").assign(step_gain=1 / steps)
+        self.step_gain = 1 / usual_steps(self.scaled, self._normal_rows())
+        self.layer("residuals").assign(step_gain=self.step_gain)
+        self.twins = np.arange(len(self.labels))
 
     def fit(self) -> Arrays:
         """Leaves the statistics of all folds in the front end; returns out-of-fold outputs."""
-        outputs: Arrays = {}
-        spoiled = self._rows_to_blank()
+        runs, layer = self.runs, self.layer("relations")
+        noise = np.maximum(self.scaling.noise, (_NOISE_FLOOR / self.step_gain) ** 2)
         with progress.bar("Modelling each class", FOLDS + 2) as advance:
             self._estimate_missing()
+            normal = np.flatnonzero(self.labels == NORMAL)
+            self.levels = independent_levels(self.scaled[normal])
             grams, weights = self._moments()
+            settled = self._normal_rows()
+            relations = fit_weights(layer, self.scaled, runs, settled, self.folds, noise)
             self._assign_normal(grams.sum(axis=0), weights)
             levels = self._level_counts()
+            fit_range(self.layer("valid_range"), runs.values, self.scaling, self.levels)
+            fit_logging(self.layer("logging"), runs.values, normal, self.scaling)
+            copies, bounds, origins = self._spoiled_copies()
+            total = len(self.labels) + np.count_nonzero(origins >= 0)
+            shapes = self.scorer.model.output
+            outputs = {
+                name: np.zeros((total, shapes[name].shape[-1]), np.float32) for name in OUTPUTS
+            }
             advance(1)
             for fold in range(FOLDS):
                 held_out = np.flatnonzero(self.folds == fold)
                 if len(held_out):
                     others = [other for other in range(FOLDS) if other != fold]
-                    self._assign(
-                        reduce(np.add, (grams[i] for i in others)),
-                        weights,
-                        levels[others].sum(axis=0),
-                    )
-                    self._score(held_out[~spoiled[held_out]], into=outputs)
-                    self._score_with_blanks(held_out[spoiled[held_out]], into=outputs)
+                    moments = reduce(np.add, (grams[i] for i in others))
+                    self._assign(moments, weights, levels[others].sum(axis=0), relations[fold])
+                    self._score(held_out, into=outputs)
+                    keep = np.flatnonzero((origins >= 0) & (self.folds[origins] == fold))
+                    for name, output in self._score_of(copies, bounds, keep).items():
+                        outputs[name][self.twins[origins[keep]]] = output
                 advance(1)
-            self._assign(grams.sum(axis=0), weights, levels.sum(axis=0))
+            self._assign(grams.sum(axis=0), weights, levels.sum(axis=0), relations[-1])
+            self.responses = fit_responses(layer, relations[-1], outputs["errors"][normal], noise)
             advance(1)
         return outputs
 
     def _score(self, rows: np.ndarray, into: Arrays | None = None) -> Arrays:
-        return self.scorer.over(self.runs.values.__getitem__, self.runs.bounds, rows, into)
+        return self._score_of(self.runs.values, self.runs.bounds, rows, into)
 
-    def _rows_to_blank(self) -> np.ndarray:
-        """`[rows]` bool: some stretches of each class, so that the heads learn to bear blanks."""
-        rows, chosen = np.argsort(self.labels, kind="stable"), np.zeros(len(self.labels), bool)
-        length = int(np.clip(len(rows) // len(self.runs.classes) // 40, 16, 200))
-        chosen[rows] = np.arange(len(rows)) // length % _BLANKED_EVERY == _BLANKED_EVERY - 1
-        return chosen & (np.isnan(self.runs.values).mean() < _BLANK_SHARE / 2)
+    def _score_of(
+        self, values: np.ndarray, bounds: np.ndarray, rows: np.ndarray, into: Arrays | None = None
+    ) -> Arrays:
+        return self.scorer.over(lambda at: {"rows": values[at]}, bounds, rows, into)
 
-    def _score_with_blanks(self, rows: np.ndarray, into: Arrays) -> None:
-        # The pattern goes by sensor name, so that column order does not change the model.
-        pattern = np.random.default_rng(0).random((4093, self.sensors)) < _BLANK_SHARE
-        pattern = pattern[:, np.argsort(np.argsort(self.runs.sensors))]
+    def _spoiled_copies(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Stretches of the runs, spoiled: their rows and bounds, and the row that each copies.
 
-        def take(at: np.ndarray) -> np.ndarray:
-            return np.where(pattern[at % len(pattern)], np.nan, self.runs.values[at])
+        That is -1 for the rows that only lead up to a stretch. Sets `twins`.
+        """
+        runs, lead = self.runs, self.scorer.history
+        starts = np.flatnonzero(runs.ages() % _SPOILED_STRETCH == 0)
+        if len(runs.classes) == 1:  # there is no head to learn from them
+            starts = starts[:0]
+        rng = np.random.default_rng(0)
+        starts = rng.permutation(starts)[: _MOST_SPOILED // _SPOILED_STRETCH]
+        run = np.searchsorted(runs.bounds, starts, side="right") - 1
+        first, end = np.maximum(starts - lead, runs.bounds[run]), runs.bounds[run + 1]
+        rows = first[:, None] + np.arange(lead + _SPOILED_STRETCH)
+        wanted = (rows >= starts[:, None]) & (
+            rows < np.minimum(starts + _SPOILED_STRETCH, end)[:, None]
+        )
+        origins = np.where(wanted, rows, -1).ravel()
+        self.twins[rows[wanted]] = len(self.twins) + np.arange(wanted.sum())
 
-        self.scorer.over(take, self.runs.bounds, rows, into)
+        # In the order of the sensors' names, so that column order does not change the model.
+        order, center = np.argsort(runs.sensors), self.scaling.center
+        spread = np.where(np.isfinite(self.scaling.spread), self.scaling.spread, 1)
+        values = runs.values[np.minimum(rows, end[:, None] - 1)]
+        copies = spoiled(((values - center) / spread)[..., order], rng)[..., np.argsort(order)]
+        # A historian stores a switch or a setpoint exactly.
+        exact = (self.layer("logging").gain.numpy() == 0) & np.isfinite(copies)
+        copies = np.where(exact, values, copies * spread + center).astype(np.float32)
+        return copies.reshape(-1, self.sensors), np.arange(len(rows) + 1) * rows.shape[1], origins
+
+    def _normal_rows(self) -> np.ndarray:
+        """The usable ones, or all of them if there are hardly any."""
+        rows = np.flatnonzero(self.usable & (self.labels == NORMAL))
+        return rows if len(rows) > 1 else np.flatnonzero(self.labels == NORMAL)
 
     def _settled_rows(self) -> np.ndarray:
         """`[rows]` bool: labelled rows with data, and with lags that belong with them."""
@@ -158,20 +209,25 @@ class FrontFitter:
 
     def _assign_normal(self, grams: np.ndarray, weights: np.ndarray) -> None:
         self.normal = fit_normal(np.tensordot(weights, grams, 1), self.sensors)
-        self.front.get_layer("lag_stack").assign_root(self.normal.stack_root())
-        residuals = self.front.get_layer("residuals")
+        self.layer("lag_stack").assign_root(self.normal.stack_root())
+        residuals = self.layer("residuals")
         residuals.assign(whiten=self.normal.whiten, to_own=self.normal.to_own())
 
-    def _assign(self, grams: np.ndarray, weights: np.ndarray, levels: np.ndarray) -> None:
+    def _assign(
+        self, grams: np.ndarray, weights: np.ndarray, levels: np.ndarray, relations: RelationWeights
+    ) -> None:
         self._assign_normal(grams, weights)
+        to_own = self.normal.whiten @ self.normal.to_own()
+        self.layer("lone_spikes").assign(to_own=to_own, step_gain=self.step_gain)
+        self.layer("relations").assign(**vars(relations))
         departures = [fit_departure(each, self.normal) for each in grams]
 
         def side_by_side(matrices: list[np.ndarray]) -> np.ndarray:
             return np.stack(matrices, axis=-1).reshape(len(matrices[0]), -1)
 
-        self.front.get_layer("classes").assign(
+        self.layer("classes").assign(
             directions=side_by_side([each.directions for each in departures]),
             whiten=side_by_side([each.whiten for each in departures]),
             log_volume=[each.log_volume for each in departures],
         )
-        self.front.get_layer("levels").assign_histograms(log_shares(levels))
+        self.layer("levels").assign_histograms(log_shares(levels))

@@ -4,6 +4,7 @@ Recorded faults tend to start at the same row of a run and never to end. Splicin
 output gives onsets and recoveries at every position, with no jump in the readings at the joins.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,20 +12,22 @@ import numpy as np
 from tefd_tf.backend import keras
 from tefd_tf.data.folds import FOLDS
 from tefd_tf.data.runs import NORMAL, UNLABELLED, Runs
-from tefd_tf.data.thinning import thin
+from tefd_tf.data.thinning import excerpt, thinned_rows
 from tefd_tf.inference.scoring import Arrays, Scorer
+from tefd_tf.networks.stages import chain, history_of, inputs_like, series
 from tefd_tf.training.front import Prepared
 from tefd_tf.training.rows import TrainingRows
 
 _MOST_SAMPLES = 100_000
-_MOST_CELLS = 150_000_000
+_MOST_CELLS = 200_000_000
+_SPOILED_SHARE = 0.3  # of the spliced rows, as far as there are spoiled copies
 _STRIDE = 4  # neighbouring rows have nearly the same features
 
 
 @dataclass(frozen=True, eq=False)
 class Samples:
     """Attributes:
-    features: `activity` and `trend`, each `[samples, ...]`.
+    features: the outputs that were asked for, each `[samples, ...]`.
     rows: `[samples]`, the row of `Prepared.runs` that each sample ends on.
     labels: `[samples]`, that row's class.
     folds: `[samples]`, that row's fold.
@@ -49,21 +52,33 @@ def recorded_share(runs: Runs) -> float:
 
 
 class Sampler:
-    """Draws samples from `prepared` through a `pooling` model whose longest span is `span`."""
+    """Draws samples from `prepared`, and gives the `outputs` of `stages` for them.
 
-    def __init__(self, prepared: Prepared, pooling: keras.Model, span: int) -> None:
-        self.prepared, self.span = prepared, span
-        self.scorer = Scorer(pooling, span)
-        width = sum(output.shape[-1] for output in pooling.output.values())
-        self.most = min(_MOST_SAMPLES, _MOST_CELLS // width)
+    The stages are those of `Prepared.pooling`, and any that follow.
+    """
+
+    def __init__(
+        self, prepared: Prepared, stages: Sequence[keras.Model], outputs: Sequence[str]
+    ) -> None:
+        self.prepared, self.span = prepared, stages[0].get_layer("spans").spans[-1]
+        x = inputs_like(stages[0].output, ("means", "covers"))
+        x |= series(moved=x["means"].shape[-1])
+        restored = keras.Model(x, {"means": x["means"] + x["moved"][:, :, None] * x["covers"]})
+        self.scorer = Scorer(chain([stages[0], restored, *stages[1:]], outputs), history_of(stages))
+        width = sum(np.prod(each.shape[2:]) for each in self.scorer.model.output.values())
+        self.most = int(min(_MOST_SAMPLES, _MOST_CELLS // width))
 
     def recorded(self) -> Samples:
         """Rows of the runs themselves, evenly spaced within each class, a third or more normal."""
         return self._evenly(self.prepared.rows, self.prepared.folds.of_row, self.most)
 
     def refitted(self) -> Samples:
-        """As `recorded`, but fewer, and through the statistics of all folds; so in no fold."""
-        rows = self.prepared.apply(thin(self.prepared.runs, self.most))
+        """As `recorded`, but fewer, and through the statistics of all folds; so in no fold.
+
+        They are without a baseline.
+        """
+        runs = self.prepared.runs
+        rows = self.prepared.apply(excerpt(runs, thinned_rows(runs, self.most)))
         return self._evenly(rows, np.full(len(rows.labels), FOLDS), self.most // 3)
 
     def _evenly(self, rows: TrainingRows, folds: np.ndarray, most: int) -> Samples:
@@ -88,8 +103,11 @@ class Sampler:
         offsets = rng.integers(_STRIDE, size=(count, 1))
         keep = (np.arange(0, count * length, _STRIDE).reshape(count, -1) + offsets).ravel()
         keep = keep[labels[source[keep]] != UNLABELLED]
-        bounds = np.arange(count + 1) * length
-        return self._pool(self.prepared.rows, self.prepared.folds.of_row, source, bounds, keep)
+        bounds, twins = np.arange(count + 1) * length, self.prepared.twins
+        copied = max(float(np.mean(twins >= len(twins))), _SPOILED_SHARE)
+        spoiled = np.repeat(rng.random(count) < _SPOILED_SHARE / copied, length)
+        folds, read = self.prepared.folds.of_row, np.where(spoiled, twins[source], source)
+        return self._pool(self.prepared.rows, folds, source, bounds, keep, read)
 
     def _pool(
         self,
@@ -98,11 +116,25 @@ class Sampler:
         source: np.ndarray,
         bounds: np.ndarray,
         keep: np.ndarray,
+        spliced: np.ndarray | None = None,
     ) -> Samples:
-        """Pools the runs between `bounds` in the series of rows `source`, at the places `keep`."""
+        """Pools the runs between `bounds` in the series of rows `source`, at the places `keep`.
+
+        A `spliced` series says which copy of each row to read. Its residuals are pooled less their
+        own baselines and then moved onto the last row's, so that the joins show no drift.
+        """
+        read, names = source if spliced is None else spliced, self.scorer.model.input
 
         def take(positions: np.ndarray) -> Arrays:
-            return {name: rows.inputs[name][source[positions]] for name in self.scorer.model.input}
+            inputs = {
+                name: table[read[positions]] for name, table in rows.inputs.items() if name in names
+            }
+            followed = self.prepared.memory and rows is self.prepared.rows
+            at = source[positions] if followed else np.zeros_like(positions[:, :1])
+            baseline = self.prepared.baselines.at(at)
+            moved = baseline[:, :, 0] * (spliced is not None)
+            inputs["errors"] -= moved
+            return {name: (inputs | {"baseline": baseline, "moved": moved})[name] for name in names}
 
         ends = source[keep]
         features = self.scorer.over(take, bounds, keep)

@@ -16,13 +16,17 @@ from tefd_tf.errors import InputError
 from tefd_tf.inference.predictor import Predictor
 from tefd_tf.limits import MAX_SENSORS_TIMES_CLASSES, MIN_NORMAL_ROWS
 from tefd_tf.networks.assembly import assemble
-from tefd_tf.reading import Reading, Source, read_training
+from tefd_tf.networks.stages import history_of
+from tefd_tf.reading import Reading, Source, read_runs, read_training
 from tefd_tf.settings import DEFAULTS, Settings
 from tefd_tf.statistics.repeats import longest_repeats
 from tefd_tf.storage.folder import FORMAT_VERSION
+from tefd_tf.training.baselines import NEW_UNIT_ROWS, drift_limits
 from tefd_tf.training.calibration import calibrate, summarise
+from tefd_tf.training.checking import check_and_prepare
 from tefd_tf.training.checkpoints import resuming
-from tefd_tf.training.front import prepare
+from tefd_tf.training.cleaning import restart_rows, running
+from tefd_tf.training.findings import findings
 from tefd_tf.training.network import train_network
 
 
@@ -34,7 +38,8 @@ def train(
 ) -> Predictor:
     """The work of `tefd_tf.fit`, which describes the arguments."""
     if isinstance(data, Runs):
-        runs, schema = data, Schema.for_runs(data)
+        reading = read_runs(Schema.for_runs(data), data)
+        runs, schema = data, reading.schema
     else:
         reading = (
             data if isinstance(data, Reading) else read_training(data, options or ReadOptions())
@@ -46,16 +51,24 @@ def train(
     settings = with_window(settings or Settings(), runs)
     if problem := too_few_normal_rows(runs):
         raise InputError(problem)
-    return train_runs(runs, schema, settings, checkpoint)
+    return train_runs(runs, schema, settings, checkpoint, reading)
 
 
 def train_runs(
-    runs: Runs, schema: Schema, settings: Settings, checkpoint: Path | None = None
+    runs: Runs,
+    schema: Schema,
+    settings: Settings,
+    checkpoint: Path | None = None,
+    reading: Reading | None = None,
 ) -> Predictor:
-    """As `train`, for data that is read already, however little of it there is."""
+    """As `train`, for data that is read already, however little of it there is.
+
+    `reading` has the times of the rows, by which to list events that the log lacks.
+    """
     runs = trainable(runs)
     settings = with_window(settings, runs)
-    prepared = prepare(runs, settings)
+    checked = check_and_prepare(runs, settings)
+    prepared = checked.prepared
     identity = hashlib.sha256(repr((settings, runs.sensors, FORMAT_VERSION)).encode())
     for array in (
         prepared.runs.values,
@@ -67,28 +80,36 @@ def train_runs(
     with resuming(checkpoint, identity.hexdigest()):
         trained = train_network(prepared, settings)
     calibration = calibrate(prepared, trained, settings.false_alarm_rate)
-    parts = (trained.pooling, trained.classifier, calibration.misfit, calibration.decision)
     labels = trained.recorded.labels[trained.held_out]
+    validation = summarise(runs, prepared.folds.in_blocks, labels, calibration.passed_as)
     return Predictor(
-        network=assemble(prepared.front, *parts),
+        network=assemble(trained.stages, calibration.judges),
         schema=schema,
         settings=settings,
         sensors=runs.sensors,
         classes=runs.classes,
-        history=trained.history,
+        history=history_of(trained.stages),
         period=runs.period,
         descriptions=runs.descriptions,
         units=runs.units,
-        validation=summarise(runs, prepared.folds.in_blocks, labels, calibration.passed_as),
+        validation=validation,
         fingerprint=fingerprint(runs),
-        longest_repeats=longest_repeats(runs),
+        longest_repeats=longest_repeats(prepared.runs),
+        memory=prepared.memory,
+        drift_limits=drift_limits(prepared.baselines, prepared.memory),
+        plant_units=sorted(set(runs.plant_units)),
+        warm_up=NEW_UNIT_ROWS,
+        settling=restart_rows(runs),
+        findings=findings(checked, calibration.judges.limits, validation, reading),
     )
 
 
 def trainable(runs: Runs) -> Runs:
     """With labels, and only the classes that have rows. Raises if no model could come of it."""
     if runs.labels is None:
-        return replace(runs, labels=np.zeros(len(runs.values), np.int32), classes=runs.classes[:1])
+        runs = replace(runs, labels=np.zeros(len(runs.values), np.int32), classes=runs.classes[:1])
+    runs = running(runs)
+    assert runs.labels is not None
     if len(runs.classes) == 1:  # no fault was named, and the labels only leave some rows out
         return runs
     counts = np.bincount(runs.labels[runs.labels != UNLABELLED], minlength=len(runs.classes))

@@ -7,19 +7,23 @@ import numpy as np
 
 from tefd_tf.backend import keras
 from tefd_tf.data.folds import Folds, assign_folds
-from tefd_tf.data.runs import UNLABELLED, Runs
-from tefd_tf.data.thinning import thin
+from tefd_tf.data.runs import NORMAL, UNLABELLED, Runs
+from tefd_tf.inference.baseline import BaselineTrack
 from tefd_tf.inference.scoring import Scorer
-from tefd_tf.networks.front import build_front, part_of
+from tefd_tf.networks.front import FrontShape, build_front, build_pooling
+from tefd_tf.networks.stages import chain, history_of, layer_of
 from tefd_tf.settings import Settings
 from tefd_tf.statistics.faults import MAX_RANK
 from tefd_tf.statistics.scaling import Scaling
+from tefd_tf.training.baselines import choose_memory, follow
 from tefd_tf.training.closed_form import OUTPUTS, FrontFitter
+from tefd_tf.training.operating_point import Responses
 from tefd_tf.training.rows import TrainingRows
 
 _MAX_LAGS = 4
 _WIDEST_STACK = 700  # wider plants get fewer lags, since the work grows with its cube
-_MOST_CELLS = 280_000_000  # of the front end's output, which is held in memory
+_MOST_CELLS = 400_000_000  # of the front end's output, which is held in memory
+_SLOW_SPANS = (16, 32)  # the least and the most; a quarter of the window between them
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,44 +31,83 @@ class Prepared:
     """All that the training of any network needs, whatever its window or widths.
 
     Attributes:
-        runs: the labelled rows in use: all of them, or an even sample of a very large history.
+        runs: the labelled rows in use.
         folds: which fold holds each of them out.
         scaling: each sensor's normal value and spread.
-        lags: earlier rows that the front end reads.
-        front: with the statistics of all folds.
-        rows: the front end's output, each row's from the statistics of the other folds.
+        front: the stages, with the statistics of all folds.
+        rows: their output, each row's from the statistics of the other folds.
+        twins, levels, responses: as in `FrontFitter`.
+        memory: of the baseline, in rows; 0 if the plant needs none.
+        baselines: the one that each row would have been judged by.
     """
 
     runs: Runs
     folds: Folds
     scaling: Scaling
-    lags: int
-    front: keras.Model
+    front: list[keras.Model]
     rows: TrainingRows
+    twins: np.ndarray
+    levels: np.ndarray
+    responses: Responses
+    memory: int
+    baselines: BaselineTrack
+
+    @property
+    def lags(self) -> int:
+        return int(layer_of(self.front, "lag_stack").lags)
+
+    @property
+    def moving(self) -> np.ndarray:
+        """`[sensors]` bool: the measurements, as against switches, setpoints and constants."""
+        return (layer_of(self.front, "logging").gain.numpy() > 0) & (self.scaling.flip == 0)
 
     @cached_property
     def _scorer(self) -> Scorer:
-        return Scorer(part_of(self.front, *OUTPUTS), self.lags + 1)
+        return Scorer(chain(self.front, OUTPUTS), history_of(self.front))
 
     def apply(self, runs: Runs) -> TrainingRows:
         """The front end's output for other runs of the same sensors and classes."""
         labels = np.full(len(runs.values), UNLABELLED) if runs.labels is None else runs.labels
-        inputs = self._scorer.over(runs.values.__getitem__, runs.bounds)
+        inputs = self._scorer.over(lambda at: {"rows": runs.values[at]}, runs.bounds)
         return TrainingRows(inputs, runs.bounds, labels, self.rows.classes)
 
+    def pooling(self, settings: Settings) -> list[keras.Model]:
+        """The pooling stages for the window of `settings`."""
+        window = settings.recipe.window
+        span = max(window - self.lags, 1) if settings.network == "stream_cnn" else window
+        stages = build_pooling(self.front, span)
+        self.responses.assign_to(layer_of(stages, "error_spans"))
+        return stages
 
-def prepare(runs: Runs, settings: Settings) -> Prepared:
-    """Fits the front end to labelled `runs`."""
-    sensors, classes = len(runs.sensors), len(runs.classes)
+
+def most_rows(runs: Runs) -> int:
+    """How many rows of such runs `prepare` has the memory for."""
+    return _MOST_CELLS // (11 * len(runs.sensors) + 5 * len(runs.classes))
+
+
+def prepare(runs: Runs, settings: Settings, unseen: np.ndarray | None = None) -> Prepared:
+    """Fits the front end to labelled `runs`.
+
+    `unseen` lists the faults that will raise no alarm, so that the baseline follows through them.
+    """
+    assert runs.labels is not None
+    sensors, classes, window = len(runs.sensors), len(runs.classes), settings.recipe.window
     lags = min(_MAX_LAGS, _WIDEST_STACK // sensors - 1, int(runs.lengths.max()) // 4)
     if settings.network == "stream_cnn":
-        lags = min(lags, settings.recipe.window // 5)
-    lags = max(lags, 1)
-    runs = thin(runs, _MOST_CELLS // (7 * sensors + 5 * classes))
-    assert runs.labels is not None
+        lags = min(lags, window // 5)
+    slow_span = int(np.clip(window // 4, *_SLOW_SPANS))
+    front = build_front(
+        FrontShape(sensors, classes, max(lags, 1), min(MAX_RANK, sensors), slow_span)
+    )
     folds = assign_folds(runs, settings.seed)
-    front = build_front(sensors, classes, lags, min(MAX_RANK, sensors))
-    fitter = FrontFitter(runs, folds, front, lags)
-    inputs = fitter.fit()
-    rows = TrainingRows(inputs, runs.bounds, runs.labels, classes)
-    return Prepared(runs, folds, fitter.scaling, lags, front, rows)
+    fitter = FrontFitter(runs, folds, front)
+    rows = TrainingRows(fitter.fit(), runs.bounds, runs.labels, classes)
+
+    quiet = np.isin(runs.labels, [NORMAL, *([] if unseen is None else unseen)])
+    quiet |= np.isnan(runs.values).all(axis=1)
+    errors, memory = rows.inputs["errors"], settings.memory
+    if memory is None:
+        memory = choose_memory(runs, errors, quiet, fitter.levels)
+    baselines = follow(runs, errors, quiet, memory)
+    fitted = fitter.twins, fitter.levels, fitter.responses
+    return Prepared(runs, folds, fitter.scaling, front, rows, *fitted, memory, baselines)

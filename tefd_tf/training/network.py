@@ -8,19 +8,18 @@ from tefd_tf.backend import keras
 from tefd_tf.data.folds import FOLDS
 from tefd_tf.data.runs import NORMAL, UNLABELLED
 from tefd_tf.inference.scoring import Scorer
-from tefd_tf.networks.front import build_pooling
+from tefd_tf.networks.stream_cnn import build_selection
 from tefd_tf.settings import Settings
 from tefd_tf.training.episodes import Sampler, Samples
 from tefd_tf.training.front import Prepared
-from tefd_tf.training.stream_cnn import train_stream_cnn
+from tefd_tf.training.stream_cnn import FEATURES, train_stream_cnn
+from tefd_tf.training.tails import POOLED, select
 
 
 @dataclass(frozen=True, eq=False)
 class Trained:
     """Attributes:
-    pooling: from the front end's outputs to pooled features.
-    classifier: from those and the front end's outputs to logits; None if there are no faults.
-    history: the most rows that one output depends on.
+    stages: from `rows` to pooled features and, if there are faults, to `logits`.
     spliced: samples with onsets and recoveries.
     refitted: samples as the finished front end sees them.
     recorded: samples of the runs themselves.
@@ -28,9 +27,7 @@ class Trained:
     logits: `[recorded, classes]`.
     """
 
-    pooling: keras.Model
-    classifier: keras.Model | None
-    history: int
+    stages: list[keras.Model]
     spliced: Samples
     refitted: Samples
     recorded: Samples
@@ -39,21 +36,27 @@ class Trained:
 
 
 def train_network(prepared: Prepared, settings: Settings) -> Trained:
-    window, lags = settings.recipe.window, prepared.lags
-    span = max(window - lags, 1) if settings.network == "stream_cnn" else window
-    pooling = build_pooling(prepared.front, span)
-    sampler = Sampler(prepared, pooling, span)
-    spliced, recorded = sampler.spliced(np.random.default_rng(settings.seed)), sampler.recorded()
-    held_out = np.ones(len(recorded.rows), bool)
+    stages, profiled = prepared.pooling(settings), ("activity", "trend")
+    recorded = Sampler(prepared, stages, (*profiled, *POOLED)).recorded()
+    held_out, rng = np.ones(len(recorded.rows), bool), np.random.default_rng(settings.seed)
     if prepared.rows.classes == 1:
-        classifier, logits = None, np.zeros((len(held_out), 1), np.float32)
-    elif settings.network == "stream_cnn":
-        classifier, logits = train_stream_cnn(prepared, spliced, recorded, settings)
+        logits = np.zeros((len(held_out), 1), np.float32)
+        return Trained([*prepared.front, *stages], recorded, recorded, recorded, held_out, logits)
+    sampler = Sampler(prepared, stages, profiled)
+    if settings.network == "stream_cnn":
+        allowed = prepared.folds.may_learn(prepared.runs, settings.recipe.window)[recorded.rows]
+        selection = select(prepared, recorded, allowed)
+        recorded.features["tails"] = selection.tails
+        stages.append(build_selection(stages, selection.layer))
+        spliced = Sampler(prepared, stages, FEATURES).spliced(rng)
+        classifier, logits = train_stream_cnn(
+            prepared, spliced, recorded, selection.chosen, settings
+        )
     else:
+        spliced = sampler.spliced(rng)
         classifier, held_out, logits = train_on_windows(prepared, recorded, settings)
-    return Trained(
-        pooling, classifier, span + lags, spliced, sampler.refitted(), recorded, held_out, logits
-    )
+    stages = [*prepared.front, *stages, classifier]
+    return Trained(stages, spliced, sampler.refitted(), recorded, held_out, logits)
 
 
 def train_on_windows(
@@ -75,7 +78,7 @@ def train_on_windows(
         return {name: rows.inputs[name][positions] for name in classifier.input}
 
     held_out = recorded.folds == fold
-    scorer = Scorer(keras.Model(classifier.input, {"logits": classifier.output}), window)
+    scorer = Scorer(classifier, window)
     logits = np.zeros((len(held_out), rows.classes), np.float32)
     logits[held_out] = scorer.over(take, rows.bounds, recorded.rows[held_out])["logits"]
     return classifier, held_out, logits

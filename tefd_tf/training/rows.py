@@ -15,7 +15,8 @@ class TrainingRows:
         inputs: float32 arrays without NaN, by the name of the network input that takes them:
             `scaled` `[rows, sensors]`, in standard deviations of normal operation;
             `evidence` `[rows, classes]`, the row's log-likelihood under each class less that
-            under normal; and the further inputs of `stream_cnn`.
+            under normal; and the further inputs of `stream_cnn`. Rows past those of `labels` are
+            spoiled copies.
         bounds: `[runs + 1]`, as in `Runs`.
         labels: `[rows]`; `UNLABELLED` for rows that must not be learned from.
         classes: how many there are.

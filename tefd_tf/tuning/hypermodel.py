@@ -16,11 +16,10 @@ from tefd_tf.data.runs import Runs
 from tefd_tf.errors import InputError
 from tefd_tf.evaluation import metrics
 from tefd_tf.layers.decision import likeliest_fault, signals
-from tefd_tf.networks.front import build_pooling
 from tefd_tf.settings import Settings
+from tefd_tf.training.checking import check_and_prepare
 from tefd_tf.training.episodes import Sampler
 from tefd_tf.training.fitting import trainable, with_window
-from tefd_tf.training.front import prepare
 from tefd_tf.training.network import train_network, train_on_windows
 from tefd_tf.tuning.space import choices, with_values
 
@@ -58,8 +57,9 @@ class FaultHyperModel(keras_tuner.HyperModel):
         runs = tunable(runs)
         self.settings = settings or Settings()
         self.choices = choices(self.settings, runs)
-        self.prepared = prepare(runs, with_window(self.settings, runs))
-        self.samples = Sampler(self.prepared, build_pooling(self.prepared.front, 1), 1).recorded()
+        fitted = with_window(self.settings, runs)
+        self.prepared = check_and_prepare(runs, fitted).prepared
+        self.samples = Sampler(self.prepared, self.prepared.pooling(fitted), ["trend"]).recorded()
 
     def settings_for(self, hp: keras_tuner.HyperParameters) -> Settings:
         settings = with_values(self.settings, declare(hp, self.choices))

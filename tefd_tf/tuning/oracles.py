@@ -111,7 +111,10 @@ def identify(runs: Runs, settings: Settings, strategy: str) -> dict[str, str]:
     data = hashlib.sha256(repr((runs.sensors, runs.classes)).encode())
     for array in (runs.values, runs.labels, runs.bounds, runs.group_codes()):
         data.update(np.ascontiguousarray(array).data)
-    space = repr((asdict(settings), choices(settings, runs), strategy))
+    chosen = asdict(settings)
+    if settings.memory is None:  # searches from before there was a baseline keep their digest
+        del chosen["memory"]
+    space = repr((chosen, choices(settings, runs), strategy))
     return {"data": data.hexdigest(), "settings": hashlib.sha256(space.encode()).hexdigest()}
 
 

@@ -71,7 +71,7 @@ def tune(
         )
     out, settings, role = Path(out), settings or Settings(), _role()
     if not isinstance(data, Runs | Reading):
-        data = read_training(data, options or ReadOptions())
+        data = read_training(data, options or ReadOptions()).warn()
     runs = tunable(data if isinstance(data, Runs) else data.runs)
     identity = identify(runs, settings, strategy)
     oracle = make_oracle(runs, settings, strategy, max_trials, identity)

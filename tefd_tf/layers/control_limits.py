@@ -1,0 +1,57 @@
+"""A control limit for each tag and feature, so that one wild tag cannot deafen the rest."""
+
+from typing import Any
+
+from tefd_tf.backend import Tensor, keras, ops
+from tefd_tf.layers.fitted import FittedLayer, unflatten
+from tefd_tf.layers.relations import ERROR_KINDS
+
+CHARTS = ("means", "shifts", "spreads")
+
+
+def charted(means: Any, shifts: Any, spreads: Any, xp: Any = ops) -> Any:
+    """`[..., 2, CHARTS, errors]`: the features over 8 rows, then over 32."""
+    return xp.stack([means[..., 1:3, :], shifts[..., 1:3, :], spreads[..., :2, :]], axis=-2)
+
+
+def excess_of(distances: Any, gain: Any, xp: Any = ops) -> Any:
+    """`[..., errors]`: the largest share of a limit, from `charted` features less their centers.
+
+    The longer span counts only as far as the shorter bears it out, so that an alarm ends soon after
+    its cause. A shift back to where training had the residual, as after a recalibration, is none.
+    """
+    mean, shift, spread = (distances[..., chart, :] for chart in range(len(CHARTS)))
+    sizes = [xp.abs(mean), xp.minimum(xp.abs(shift), xp.abs(mean)), xp.maximum(spread, 0.0)]
+    worst = 0.0
+    for chart, size in enumerate(sizes):
+        short, long = size[..., 0, :], size[..., 1, :]
+        shares = xp.maximum(short * gain[0, chart], xp.minimum(short, long) * gain[1, chart])
+        worst = xp.maximum(worst, shares)
+    return worst
+
+
+@keras.saving.register_keras_serializable(package="tefd_tf", name="ControlLimits")
+class ControlLimits(FittedLayer):
+    """Each limit is 1 / `gain` from its `center`.
+
+    Takes `means`, `shifts` and `spreads`. Returns:
+        excess `[batch, time, sensors]`: above 1 where one of the tag's features is past its limit.
+        distances `[batch, time, CHARTS, errors]`: of the features over 32 rows from their centers.
+    """
+
+    def __init__(self, sensors: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.sensors = sensors
+        self.center = self.hold(2, len(CHARTS), len(ERROR_KINDS) * sensors, name="center")
+        self.gain = self.hold(2, len(CHARTS), len(ERROR_KINDS) * sensors, name="gain")
+
+    def call(self, means: Tensor, shifts: Tensor, spreads: Tensor) -> dict[str, Tensor]:
+        distances = charted(means, shifts, spreads) - self.center
+        excess = unflatten(excess_of(distances, self.gain), len(ERROR_KINDS), self.sensors)
+        return {"excess": ops.max(excess, axis=-2), "distances": distances[:, :, 1]}
+
+    def compute_output_shape(
+        self, means_shape: tuple, shifts_shape: tuple, spreads_shape: tuple
+    ) -> dict[str, tuple]:
+        rows = means_shape[:2]
+        return {"excess": (*rows, self.sensors), "distances": (*rows, *self.center.shape[1:])}

@@ -1,0 +1,104 @@
+"""How much a historian has blurred each tag, judged from the rows as they arrive."""
+
+from typing import Any
+
+import numpy as np
+
+from tefd_tf.backend import Tensor, keras, ops
+from tefd_tf.layers.fitted import FittedLayer, indicator, unflatten
+from tefd_tf.layers.trailing import lagged, position, trailing_sums
+
+_OFF_LATTICE = 0.05  # of a quantum; a reading with one more digit is off by 0.1 at least
+_FLOAT_ERROR = 3 * float(np.finfo(np.float32).eps)  # in a second difference, relative to a reading
+# A deadband that holds back a share p of a random walk's rows leaves an error of about this
+# times p^2 / (1 - p) squared steps.
+_STALE_VARIANCE = 0.6
+_MOST_STALE_NOISE = 2.0  # two unrelated readings of a tag differ by this variance
+_PRIOR_ROWS = 4.0  # of fresh readings, so that a run's first repeat proves nothing
+_CLEARLY_STALE = 0.15  # more than chance adds to the share of stale rows
+_COARSE_PLANT = 0.1  # where this share of the other tags are coarse too, a still one is not frozen
+_LARGEST_STEP = 3.0  # in squared usual steps, so that one jump does not hide smoothing
+ROUNDED, HELD, AVERAGED = 1, 2, 3
+
+
+@keras.saving.register_keras_serializable(package="tefd_tf", name="LoggingNoise")
+class LoggingNoise(FittedLayer):
+    """noise = (quantum^2 - usual_quantum^2) / 12 + the error that the stale rows imply.
+
+    `quantum` is the largest of `decades` powers of ten that divides all of the last `span`
+    readings. A row is stale if it repeats the last reading or continues a straight line, as a
+    deadband's rows do. Only what exceeds training counts.
+
+    Takes `[batch, time, sensors]` in plant units. Returns, all of that shape:
+        noise: the variance added to each reading, in normal variances of its tag.
+        frozen: 1 where a tag that should move has been stale for all of `span`.
+        coarser: `ROUNDED`, `HELD` or `AVERAGED` where a full span shows that of a tag, else 0.
+    """
+
+    def __init__(self, sensors: int, span: int, decades: int = 3, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.span, self.decades, self.lookback = span, decades, span + 1
+        self.coarsest = self.hold(sensors, name="coarsest")
+        self.usual_quantum = self.hold(sensors, name="usual_quantum")
+        self.usual_stale = self.hold(2, sensors, name="usual_stale")
+        self.usual_plant_stale = self.hold(name="usual_plant_stale")
+        self.least_liveliness = self.hold(name="least_liveliness")
+        self.step = self.hold(sensors, name="step")
+        self.gain = self.hold(sensors, name="gain")  # zero for a tag that stands still anyway
+
+    def measure(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """The quantum in plant units, and `[..., 2, sensors]`: how many of the last `span` rows
+        were stale, and how many of those lay on a slope, as a slow analyser's never do."""
+        multiples = [rows * (10.0**k / (self.coarsest + 1e-30)) for k in range(self.decades)]
+        digits = sum(indicator(ops.abs(x - ops.round(x)) > _OFF_LATTICE) for x in multiples)
+        (digits,) = trailing_sums(digits, (self.span,), ops.maximum)
+        quantum = self.coarsest * ops.exp(-float(np.log(10)) * digits)
+        now, last, before = lagged(rows, 2)
+        straight = ops.abs((now - last) - (last - before)) <= _FLOAT_ERROR * ops.abs(now)
+        repeated = ops.equal(now, last)
+        kinds = [ops.logical_or(repeated, straight), ops.logical_and(straight, ~repeated)]
+        stale = indicator(ops.concatenate(kinds, axis=-1)) * indicator(position(rows) > 2)
+        counts = unflatten(trailing_sums(stale, (self.span,))[0], len(kinds), rows.shape[-1])
+        return quantum * indicator(digits < self.decades), counts
+
+    def plant_share(self, share: Tensor) -> Tensor:
+        """`[batch, time, 1]`: the mean over the tags that should move, each at most a half."""
+        moves = indicator(self.gain > 0)
+        total = ops.sum(ops.minimum(share, 0.5) * moves, axis=-1, keepdims=True)
+        return total / ops.maximum(ops.sum(moves), 1.0)
+
+    def liveliness(self, rows: Tensor) -> Tensor:
+        """`[batch, time, 1]`: the mean squared step over tags and `span`, in usual ones."""
+        steps = ops.square((rows - lagged(rows, 1)[1]) / (self.step + 1e-30))
+        steps = ops.minimum(ops.where(ops.isnan(steps), 1.0, steps), _LARGEST_STEP)
+        moves = indicator(self.gain > 0)
+        mean = ops.sum(steps * moves, axis=-1, keepdims=True) / ops.maximum(ops.sum(moves), 1.0)
+        return trailing_sums(mean, (self.span,))[0] / self.span
+
+    def call(self, rows: Tensor) -> dict[str, Tensor]:
+        quantum, counts = self.measure(rows)
+        shares = counts / ops.minimum(position(rows) + _PRIOR_ROWS, float(self.span))[..., None]
+        stale = ops.max(
+            ops.relu(shares - self.usual_stale) / (1 - self.usual_stale + 1e-6), axis=-2
+        )
+        count, share = counts[:, :, 0], shares[:, :, 0]
+        rounding = ops.relu(
+            ops.square(quantum * self.gain) - ops.square(self.usual_quantum * self.gain)
+        )
+        moves = indicator(self.gain > 0)
+        # Compression is set for a whole historian, and a lively tag alone hardly shows it.
+        held = ops.maximum(stale, ops.relu(self.plant_share(share) - self.usual_plant_stale))
+        holding = _STALE_VARIANCE * ops.square(held * self.step * self.gain) / (1.02 - held)
+
+        still = moves * indicator(count >= self.span)
+        rounder = quantum > 2 * self.usual_quantum
+        coarse = (moves - still) * indicator(ops.logical_or(rounder, stale > _CLEARLY_STALE))
+        few = ops.sum(coarse, -1, keepdims=True) < ops.maximum(_COARSE_PLANT * ops.sum(moves), 1.5)
+        smoother = moves * indicator(self.liveliness(rows) < self.least_liveliness)
+        noise = rounding / 12 + ops.minimum(holding, _MOST_STALE_NOISE)
+        coarser = ops.where(coarse > 0, HELD - indicator(rounder), AVERAGED * smoother)
+        coarser *= indicator(position(rows) > self.span)
+        return {"noise": noise, "frozen": still * indicator(few), "coarser": coarser}
+
+    def compute_output_shape(self, rows_shape: tuple) -> dict[str, tuple]:
+        return dict.fromkeys(("noise", "frozen", "coarser"), rows_shape)
