@@ -19,7 +19,7 @@ class Settings:
         network: which network to fit.
         window: rows of history that the network reads.
         false_alarm_rate: the share of unseen normal rows that may be called abnormal.
-        seed: the same seed and data give the same model on a CPU.
+        seed: the same seed and data give the same model on a CPU, but for rounding.
         widths: channels or units per layer.
         learning_rate: the peak of the schedule.
         steps: training batches; by default as many as the amount of data calls for.

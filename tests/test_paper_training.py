@@ -52,20 +52,24 @@ def test_a_row_depends_on_its_window_alone(trained):
     changed = {name: array.copy() for name, array in TEST.inputs.items()}
     for array in changed.values():
         array[20] += np.arange(array.shape[1]) + 5
-    moved = logits_of(trained[0], replace(TEST, inputs=changed)) != logits_of(trained[0])
-    assert np.flatnonzero(moved.any(axis=-1)).tolist() == [20, 21, 22, 23]
+    change = logits_of(trained[0], replace(TEST, inputs=changed)) - logits_of(trained[0])
+    assert np.flatnonzero(np.abs(change).max(axis=-1) > 1e-4).tolist() == [20, 21, 22, 23]
 
 
-def test_the_same_seed_gives_the_same_weights(trained):
+def test_the_same_seed_gives_the_same_weights_but_for_rounding(trained):
+    """TensorFlow starts a sum of gradients from whichever term another thread has let go of."""
     model, train, settings = trained
-    for first, again in zip(model.weights, train(TRAINING, settings).weights, strict=True):
-        np.testing.assert_array_equal(first, again)
+    first, again = (
+        np.concatenate([weight.numpy().ravel() for weight in each.trainable_weights])
+        for each in (model, train(TRAINING, settings))
+    )
+    assert np.abs(first - again).mean() < 0.05 * np.abs(first).mean()  # another seed: over 1
 
 
 def test_it_saves_and_loads(trained, tmp_path):
     trained[0].save(tmp_path / "network.keras")
     loaded = keras.saving.load_model(tmp_path / "network.keras")
-    np.testing.assert_array_equal(logits_of(loaded), logits_of(trained[0]))
+    np.testing.assert_allclose(logits_of(loaded), logits_of(trained[0]), atol=1e-4)
 
 
 @pytest.mark.parametrize("prior", ["none", "outlier"])

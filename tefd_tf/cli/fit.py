@@ -39,7 +39,7 @@ def fit(
         typer.Option(help="Rows over which a baseline follows drift; by default the plant's pace."),
     ] = None,
     seed: Annotated[
-        int, typer.Option(help="The same seed and data give the same model on a CPU.")
+        int, typer.Option(help="The same seed and data give the same model, but for rounding.")
     ] = Settings.seed,
 ) -> None:
     """Fit a model and save it. Without labels, all of the data is taken as normal."""
