@@ -9,9 +9,15 @@ MAX_CLASSES = 200
 MAX_WINDOW = 2_048
 MAX_GRID_CELLS = 1_000_000_000  # grid steps x tags, when readings are put on a regular grid
 MAX_SENSORS_TIMES_CLASSES = 51_000  # fitting holds a sensors x sensors matrix per class and fold
-MAX_LIVE_UNITS = 1_000  # units or runs that a live feed keeps a state for
+MAX_LIVE_UNITS = 5_000  # units or runs that a live feed keeps a state for
 MIN_NORMAL_ROWS = 50
 MAX_IMAGE_CELLS = 100_000  # window x sensors, for the papers' networks
+MAX_REQUEST_BYTES = 16 * 2**20  # of one request or message to the service
+MAX_REQUEST_ROWS = 50_000
+MAX_WAITING_ROWS = 10_000  # a few seconds' work; while more wait, the service takes no others
+MAX_NAME_LENGTH = 200  # characters in the name of a unit, a fault or an operator
+MAX_COMMENT_LENGTH = 2_000
+MAX_SHELVING_SECONDS = 7 * 86_400  # so that no alarm is put away and forgotten
 
 
 def fits_in_memory(size: float) -> bool:

@@ -6,6 +6,7 @@ from tefd_tf.alarms.machine import Event
 from tefd_tf.alarms.messages import AlarmChange
 from tefd_tf.alarms.unit import UnitWatch
 from tefd_tf.data.states import NO_DATA
+from tefd_tf.inference.diagnosis import Diagnosis
 from tefd_tf.reading import LiveRow
 
 
@@ -25,9 +26,9 @@ class Feed:
         self.finished = False
         self._silent = False
 
-    def take(self, row: LiveRow) -> list[AlarmChange]:
+    def take(self, row: LiveRow, diagnosis: Diagnosis, place: int) -> list[AlarmChange]:
         hidden = self.unit.alarm
-        changes = self.unit.take(row)
+        changes = self.unit.take(row, diagnosis, place)
         if self.finished and hidden:
             over = changes and changes[0].event == "ended" and row.starts_run
             changes = changes[1:] if over else [self._now(hidden, event="raised"), *changes]
@@ -53,6 +54,19 @@ class Feed:
             return []
         return self._told([self._now(self.unit.summary() or self.alarm, event="ended")])
 
+    def take_over(self, standing: AlarmChange | None, note: str) -> list[AlarmChange]:
+        """Takes the operator from the alarm that another feed left `standing` to this unit's."""
+        own, self.alarm = self.unit.alarm, standing
+        if standing and standing.state == NO_DATA:
+            self._silent = True
+            return []
+        if own is None:
+            return self._told([self._now(standing, "ended", note)] if standing else [])
+        own = self.unit.alarm = replace(own, start=standing.start if standing else own.time)
+        if standing and standing.state == own.state:
+            return []
+        return self._told([self._now(own, "renamed" if standing else "raised", note)])
+
     def _after_silence(
         self, hidden: AlarmChange | None, changes: list[AlarmChange]
     ) -> list[AlarmChange]:
@@ -68,8 +82,8 @@ class Feed:
             return []
         return [self._now(self.alarm, event="cleared"), *changes]
 
-    def _now(self, change: AlarmChange, event: Event) -> AlarmChange:
-        return replace(change, event=event, time=self.unit.latest.time, note="")
+    def _now(self, change: AlarmChange, event: Event, note: str = "") -> AlarmChange:
+        return replace(change, event=event, time=self.unit.latest.time, note=note)
 
     def _told(self, changes: list[AlarmChange]) -> list[AlarmChange]:
         if changes:

@@ -1,9 +1,10 @@
 """`Monitor`: rows in, alarm changes out, in constant memory for each unit."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from tefd_tf.alarms.feed import Feed
 from tefd_tf.alarms.messages import AlarmChange, RowNotice, RowState
@@ -11,12 +12,24 @@ from tefd_tf.alarms.unit import UnitWatch
 from tefd_tf.data.states import NO_DATA
 from tefd_tf.delays import DEFAULT_DELAYS, Delays
 from tefd_tf.errors import InputError
+from tefd_tf.inference.diagnosis import Diagnosis
+from tefd_tf.inference.live import diagnose_together
 from tefd_tf.inference.predictor import Predictor
 from tefd_tf.limits import MAX_LIVE_UNITS
 from tefd_tf.reading import LiveReader, LiveRow
 
 _LEAST_SILENCE = 10.0  # seconds; pipes and networks hold up a fast feed for less than this
 _UNTIMED_SILENCE = 600.0  # seconds, for a model that does not know how often rows come
+
+Told = list[tuple[str, AlarmChange]]  # each change with the name of its unit or run
+
+
+class Outcome(NamedTuple):
+    """What came of a row. It may end the alarms of the runs that its own has replaced."""
+
+    state: RowState
+    notices: list[RowNotice]
+    told: Told
 
 
 class Monitor:
@@ -35,6 +48,7 @@ class Monitor:
         states: of the rows that the last call completed. That is one row, but none for a row that
             is doubled or late, and for long-layout data any number of grid steps.
         notices: of those rows.
+        feeds: by the name of their unit or run; the one heard from last comes last.
     """
 
     def __init__(
@@ -57,8 +71,7 @@ class Monitor:
         self.notices: list[RowNotice] = []
         self.reader = LiveReader(model.schema, **options)
         self._clock, self._began = clock, clock()
-        self._names_units = bool(options.get("unit") or model.schema.options.unit)
-        self._feeds: dict[str, Feed] = {}  # by owner; the one heard from last comes last
+        self.feeds: dict[str, Feed] = {}
         self._may_finish: list[str] = []  # runs whose rows have not been seen to interleave
         self._unheard: AlarmChange | None = None  # the alarm of a feed that never began
 
@@ -70,12 +83,12 @@ class Monitor:
     @property
     def alarm(self) -> AlarmChange | None:
         """The last change of the standing alarm, if any, of the unit that was heard from last."""
-        return next(reversed(self._feeds.values())).alarm if self._feeds else self._unheard
+        return next(reversed(self.feeds.values())).alarm if self.feeds else self._unheard
 
     @property
     def alarms(self) -> dict[str, AlarmChange]:
         """The last change of each standing alarm, by the name of its unit or run."""
-        return {owner: feed.alarm for owner, feed in self._feeds.items() if feed.alarm}
+        return {owner: feed.alarm for owner, feed in self.feeds.items() if feed.alarm}
 
     def update(self, row: Mapping[str, Any]) -> list[AlarmChange]:
         """Takes one row, by column name.
@@ -87,7 +100,7 @@ class Monitor:
 
     def flush(self) -> list[AlarmChange]:
         """Call at the end of a long-layout stream, whose last grid steps are still open."""
-        finished = [feed for feed in self._feeds.values() if feed.finished]
+        finished = [feed for feed in self.feeds.values() if feed.finished]
         changes = self._take(self.reader.flush())
         # Their last step is no sign of life, and their alarms have been ended already.
         over = [feed.unit.latest.run for feed in finished]
@@ -100,12 +113,57 @@ class Monitor:
 
         Call it every second or so, whether or not rows come.
         """
-        deadline, note = self._clock() - self.silence, f"No usable row for {self.silence:g} s."
-        if not (self._feeds or self._unheard) and self._began < deadline:
-            self._unheard = AlarmChange("raised", {}, None, None, NO_DATA, note=note)
+        if not (self.feeds or self._unheard) and self._began < self._clock() - self.silence:
+            self._unheard = AlarmChange("raised", {}, None, None, NO_DATA, note=self._silent_note)
             return [self._unheard]
-        silent = (feed for feed in self._feeds.values() if feed.heard < deadline)
-        return [change for feed in silent for change in feed.fall_silent(note)]
+        return [change for _, change in self.silences()]
+
+    def silences(self) -> Told:
+        """`check`, for the units that have sent a row before."""
+        deadline, note = self._clock() - self.silence, self._silent_note
+        silent = ((owner, feed) for owner, feed in self.feeds.items() if feed.heard < deadline)
+        return [(owner, change) for owner, feed in silent for change in feed.fall_silent(note)]
+
+    def take_together(self, rows: Sequence[LiveRow]) -> list[Outcome]:
+        """Takes rows of `reader`'s, of any units, in as few calls of the network as they allow."""
+        latest, waiting = {row.owner: row for row in rows}, defaultdict(list)
+        owned = {owner: self._feed_for(row) for owner, row in latest.items()}
+        for row in rows:
+            waiting[owned[row.owner].unit.scorer].append(row)
+        diagnoses, outcomes = diagnose_together(waiting), []
+        places: Counter[str] = Counter()
+        for row in rows:
+            feed = owned[row.owner]
+            outcomes.append(self._tell(feed, row, diagnoses[feed.unit.scorer], places[row.owner]))
+            places[row.owner] += 1
+        return outcomes
+
+    def new_feed(self, row: LiveRow) -> Feed:
+        """For the row's unit or run, which it has not yet taken."""
+        unit = UnitWatch(self.model, self.delays, self.top, row.owner if row.names_unit else None)
+        return Feed(unit, self._clock())
+
+    def adopt(self, owner: str, feed: Feed) -> None:
+        """Carries on with a feed from elsewhere, whose silence counts from now."""
+        self.feeds[owner], feed.heard = feed, self._clock()
+
+    def expect_successor(self, run: str) -> None:
+        """Has an adopted run finish, as any other does, when a new one sends two rows in a row."""
+        self.feeds[run] = self.feeds.pop(run)
+        self._may_finish = [run]
+
+    def forget(self, owner: str) -> list[AlarmChange]:
+        """Ends the alarm of a unit or run. Should it send a row again, it starts afresh."""
+        self._may_finish = [name for name in self._may_finish if name != owner]
+        self.reader.progress.pop(owner, None)
+        return self.feeds.pop(owner).finish()
+
+    @property
+    def _silent_note(self) -> str:
+        return f"No usable row for {self.silence:g} s."
+
+    def _feed_for(self, row: LiveRow) -> Feed:
+        return self.feeds.get(row.owner) or self.new_feed(row)
 
     def _take(self, rows: list[LiveRow]) -> list[AlarmChange]:
         self.states, self.notices = [], []
@@ -113,32 +171,34 @@ class Monitor:
         if rows and self._unheard:
             changes, self._unheard = [replace(self._unheard, event="cleared", note="")], None
         for row in rows:
-            changes += self._turn_to(row.owner)
-            feed = self._feeds[row.owner]
-            changes += feed.take(row)
-            feed.heard = self._clock()
-            self.notices += feed.unit.notices
-            if not row.filler:
-                self.states.append(feed.unit.latest)
+            feed = self._feed_for(row)
+            diagnosis = feed.unit.scorer.diagnose(row.values, row.starts_run, row.stopped)
+            state, notices, told = self._tell(feed, row, diagnosis, 0)
+            changes += [change for _, change in told]
+            self.notices += notices
+            self.states += [] if row.filler else [state]
         return changes
 
-    def _turn_to(self, owner: str) -> list[AlarmChange]:
-        """Makes `owner` the one heard from last, and finishes the runs that it has replaced."""
-        over: list[Feed] = []
-        if owner not in self._feeds:
-            if len(self._feeds) >= MAX_LIVE_UNITS:
-                forgotten = next(iter(self._feeds))
-                over = [self._feeds.pop(forgotten)]
-                self._may_finish = [name for name in self._may_finish if name != forgotten]
-            unit = UnitWatch(
-                self.model, self.delays, self.top, owner if self._names_units else None
-            )
-            self._feeds[owner] = Feed(unit, self._clock())
-            self._may_finish += [] if self._names_units else [owner]
-        elif owner != next(reversed(self._feeds)):
-            self._feeds[owner] = self._feeds.pop(owner)
+    def _tell(self, feed: Feed, row: LiveRow, diagnosis: Diagnosis, place: int) -> Outcome:
+        told = self._turn_to(row, feed)
+        told += [(row.owner, change) for change in feed.take(row, diagnosis, place)]
+        feed.heard = self._clock()
+        return Outcome(feed.unit.latest, feed.unit.notices, told)
+
+    def _turn_to(self, row: LiveRow, feed: Feed) -> Told:
+        """Makes the row's feed the one heard from last, and finishes the runs that it replaced."""
+        owner, told = row.owner, []
+        if owner not in self.feeds:
+            if len(self.feeds) >= MAX_LIVE_UNITS:
+                oldest = next(iter(self.feeds))
+                told = [(oldest, change) for change in self.forget(oldest)]
+            self.feeds[owner] = feed
+            self._may_finish += [] if row.names_unit else [owner]
+        elif owner != next(reversed(self.feeds)):
+            self.feeds[owner] = self.feeds.pop(owner)
             self._may_finish = [name for name in self._may_finish if name != owner]
         elif self._may_finish[-1:] == [owner]:  # a new run's second row in a row
-            over = [self._feeds[name] for name in self._may_finish[:-1]]
+            *over, _ = self._may_finish
+            told = [(name, change) for name in over for change in self.feeds[name].finish()]
             self._may_finish = [owner]
-        return [change for feed in over for change in feed.finish()]
+        return told

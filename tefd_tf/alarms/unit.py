@@ -15,7 +15,7 @@ from tefd_tf.alarms.messages import AlarmChange, RowNotice, RowState
 from tefd_tf.alarms.spread import BLOCK_ROWS, SpreadWatch
 from tefd_tf.data.states import NO_DATA, UNKNOWN, state_names
 from tefd_tf.delays import Delays
-from tefd_tf.inference.diagnosis import Reference
+from tefd_tf.inference.diagnosis import Diagnosis, Reference
 from tefd_tf.inference.live import LiveScorer
 from tefd_tf.inference.predictor import Predictor
 from tefd_tf.reading import LiveRow
@@ -28,6 +28,7 @@ class UnitWatch:
         latest: the state of the last row.
         notices: those of the last row.
         alarm: the last change of the standing alarm.
+        scorer: diagnoses its rows.
     """
 
     latest: RowState
@@ -36,7 +37,7 @@ class UnitWatch:
         self.model, self.top = model, top
         self.notices: list[RowNotice] = []
         self.alarm: AlarmChange | None = None
-        self._scorer = LiveScorer(model, unit)
+        self.scorer = LiveScorer(model, unit)
         self._reference: Reference | None = None
         self._machine = AlarmMachine(delays, len(model.classes))
         self._names = state_names(model.classes)
@@ -44,17 +45,19 @@ class UnitWatch:
         self._recent: deque[tuple[Any, np.ndarray]] = deque(
             maxlen=LEAD_ROWS + delays.on + self._machine.reach
         )
-        self._age = self._raised_at = 0
+        self._age = self._watched = 0  # the rows of its run, and those before the next block
         self._spread = SpreadWatch(len(model.sensors))
         self._sensors: dict[int, list[Suspect]] = {}  # by the name that they came with
 
-    def take(self, row: LiveRow) -> list[AlarmChange]:
+    def take(self, row: LiveRow, diagnosis: Diagnosis, place: int) -> list[AlarmChange]:
+        """The row has that `place` in a `diagnosis` of `scorer`'s."""
         told = []
         if row.starts_run:
             told = [self._tell(change) for change in self._machine.end_run()]
             self._recent.clear()
             self._age = 0
-        told += [self._tell(change) for change in self._machine.feed(*self._diagnose(row))]
+        changes = self._machine.feed(*self._note(row, diagnosis, place))
+        told += [self._tell(change) for change in changes]
         return told + self._watch_spread()
 
     def summary(self) -> AlarmChange | None:
@@ -64,26 +67,34 @@ class UnitWatch:
         sensors = self._sensors.get(alarm.verdict, [])
         return replace(self.alarm, state=self._names[alarm.verdict], sensors=sensors)
 
-    def _diagnose(self, row: LiveRow) -> tuple[int, str]:
-        last = self._scorer.diagnose(row.values, row.starts_run, row.stopped)
-        self._age, self._reference = self._age + 1, last.reference(0)
-        state, fault = int(last.state[0]), int(last.fault[0])
-        suspect = "" if last.suspect is None or last.suspect.isna()[0] else last.suspect[0]
+    def _note(self, row: LiveRow, diagnosis: Diagnosis, place: int) -> tuple[int, str]:
+        self._age, self._reference = self._age + 1, diagnosis.reference(place)
+        state, fault = int(diagnosis.state[place]), int(diagnosis.fault[place])
+        suspect = "" if diagnosis.suspect is None else diagnosis.suspect[place]
+        suspect = suspect if isinstance(suspect, str) else ""
         run = dict(row.key)
         time = self._age if row.time_column is None else run.pop(row.time_column)
         tags = remarks.tags_in([suspect], self.model.sensors) if suspect else []
-        score = float(last.score[0])
+        score = float(diagnosis.score[place])
         self.latest = RowState(run, time, self._names[state], self._names[fault], score, tags)
-        self.notices = [RowNotice(run, time, n.kind, n.sensor, n.text) for n in last.notices]
+        notices = (notice for notice in diagnosis.notices if notice.row == place)
+        self.notices = [RowNotice(run, time, n.kind, n.sensor, n.text) for n in notices]
         self._recent.append((time, row.values))
         return state, suspect
 
     def _watch_spread(self) -> list[AlarmChange]:
         alarm, rows = self._machine.alarm, self._machine.rows
-        if alarm is None or (rows - self._raised_at) % BLOCK_ROWS:
+        if alarm is None or (unwatched := rows - self._watched) % BLOCK_ROWS:
             return []
-        block = evidence(self.model, *self._since(rows - BLOCK_ROWS), self._reference)
-        joined = self._spread.joined(block, self._names[alarm.name] == UNKNOWN)
+        unnamed = self._names[alarm.name] == UNKNOWN
+        # No sensor joins a named alarm, so its blocks can wait, and share a call of the network.
+        if not unnamed and unwatched + BLOCK_ROWS <= self._machine.reach:
+            return []
+        found = evidence(self.model, *self._since(self._watched), self._reference)
+        *waited, block = np.split(found, unwatched // BLOCK_ROWS)
+        for earlier in waited:
+            self._spread.joined(earlier, unnamed=False)
+        self._watched, joined = rows, self._spread.joined(block, unnamed)
         if not joined:
             return []
         self._sensors[alarm.name] = self._rank(rows - BLOCK_ROWS)
@@ -94,7 +105,7 @@ class UnitWatch:
         event, row, name, alarm = change
         over, sensors = event in ("cleared", "ended"), self.model.sensors
         if event == "raised":
-            self._raised_at, self._spread, self._sensors = row, SpreadWatch(len(sensors)), {}
+            self._watched, self._spread, self._sensors = row, SpreadWatch(len(sensors)), {}
         if over:
             name = alarm.verdict
         elif event != "updated" and self._names[name] != NO_DATA:

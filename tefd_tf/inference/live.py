@@ -1,86 +1,113 @@
-"""Runs a model's network one row at a time, without redoing the work of the rows before."""
+"""Diagnoses rows as they come: one row of one unit, or all that many units have sent."""
 
-from functools import lru_cache
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from tefd_tf.backend import Tensor, keras, ops
+from tefd_tf.backend import on_tensorflow
 from tefd_tf.inference.diagnosis import Diagnosis
 from tefd_tf.inference.fitted import Fitted
 from tefd_tf.inference.gathering import Gatherer
-from tefd_tf.inference.scoring import Arrays, Scorer
+from tefd_tf.inference.stepping import MOST_ROWS, DelayLine, Memory, Piece, stepper_of
 from tefd_tf.inference.unit import UnitState
-from tefd_tf.networks.stages import lookback_of
+
+
+class Row(Protocol):
+    """As `LiveRow` describes it."""
+
+    @property
+    def values(self) -> np.ndarray: ...
+    @property
+    def starts_run(self) -> bool: ...
+    @property
+    def stopped(self) -> bool: ...
+
+
+class _Row(NamedTuple):
+    values: np.ndarray
+    starts_run: bool
+    stopped: bool
 
 
 class LiveScorer:
-    """Follows one unit through the network's own stages, keeping each one's recent inputs.
-
-    `unit` is its name, where the data names units.
-    """
+    """Follows one unit. `unit` is its name, where the data names units."""
 
     def __init__(self, model: Fitted, unit: str | None = None) -> None:
         self.model, self.unit = model, UnitState.of(model, unit)
-        self._step = _step(model)
-        self._kept: Arrays = {}
+        self._recent = DelayLine(model.history, len(model.sensors))
         self._age = 0
+        self._memory: Memory | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the memory, which is large and follows from the recent rows."""
+        return vars(self) | {"_memory": None}
 
     def diagnose(self, values: np.ndarray, starts_run: bool, stopped: bool = False) -> Diagnosis:
         """The diagnosis of the unit's next row, whose sensors read `values`."""
-        gatherer = Gatherer(self.model, 1)
-        if starts_run:
-            self.unit.start_run()
-        if stopped:
-            gatherer.stopped(self.unit, 0, 1)
-        else:
-            gatherer.scored(self.unit, 0, values[None], self._score(values))
-        return gatherer.diagnosis()
+        return diagnose_together({self: [_Row(values, starts_run, stopped)]}, xla=True)[self]
 
-    def _score(self, values: np.ndarray) -> Arrays:
+    def _pieces(self, rows: Sequence[Row], gatherer: Gatherer) -> Iterator[tuple[int, np.ndarray]]:
+        """Where each piece starts, and its readings. It must be scored before the next is cut."""
+        unit, first = self.unit, 0
+        while first < len(rows):
+            if rows[first].starts_run:
+                unit.start_run()
+            if rows[first].stopped:
+                gatherer.stopped(unit, first, 1)
+                first += 1
+                continue
+            most = min(
+                len(rows) - first,
+                unit.baseline.due if self.model.memory else MOST_ROWS,
+                unit.warm_up.left if unit.warm_up else MOST_ROWS,
+            )
+            breaks = (
+                n for n in range(1, most) if rows[first + n].starts_run or rows[first + n].stopped
+            )
+            size = _piece_size(next(breaks, most))
+            yield first, np.array([row.values for row in rows[first : first + size]])
+            first += size
+
+    def _piece(self, values: np.ndarray) -> Piece:
+        stepper, recent = stepper_of(self.model), self._recent
         if self.unit.broken:
-            inputs = self._step.model.input.items()
-            outputs = self._step.model.output
-            self._kept = {name: np.zeros(x.shape, x.dtype) for name, x in inputs if name in outputs}
-            self._age = 0
-        given = {
-            "rows": (values - self.unit.levels)[None, None],
-            "baseline": self.unit.baseline.estimate[None, None],
-            "age": np.array([self._age], np.int32),
-        }
-        outputs = self._step.batch(given | self._kept)
-        self._kept = {name: outputs.pop(name) for name in self._kept}
-        self._age = min(self._age + 1, self.model.history)
-        return {name: output[0] for name, output in outputs.items()}
+            self._age, self._memory = 0, stepper.fresh_memory()
+        if self._memory is None:
+            self._memory, left = stepper.fresh_memory(), min(self._age, self.model.history)
+            while left:
+                size = _piece_size(left, whole=on_tensorflow())
+                rows = recent.rows[recent.span(self._age - left, size)]
+                next(stepper.step([Piece(rows, self.unit.baseline.estimate, self._memory)]))
+                left -= size
+        rows = values - self.unit.levels
+        self._age += len(rows)
+        recent.write(self._age, rows[-self.model.history :])
+        return Piece(rows, self.unit.baseline.estimate, self._memory)
 
 
-@lru_cache(maxsize=8)  # so that the units of one model compile it once between them
-def _step(model: Fitted) -> Scorer:
-    """From a row, its `age` and what the stages have kept, to its outputs and what they keep."""
-    inputs = {
-        name: keras.Input(batch_shape=(1, 1, *x.shape[2:]), name=name)
-        for name, x in model.network.input.items()
-    }
-    inputs["age"] = age = keras.Input(batch_shape=(1,), dtype="int32", name="age")
-    latest, outputs = dict(inputs), {}
-    for stage in model.stages:
-        given = {name: latest[name] for name in stage.input}
-        if not (lookback := lookback_of(stage)):
-            latest |= stage(given)
-            continue
-        for name, row in given.items():
-            key = f"{stage.name}_{name}"
-            inputs[key] = keras.Input(batch_shape=(1, lookback + 1, row.shape[-1]), name=key)
-            outputs[key] = given[name] = _appended(inputs[key], row, age, lookback)
-        last = ops.minimum(age, lookback)
-        latest |= {name: ops.take(output, last, axis=1) for name, output in stage(given).items()}
-    outputs |= {name: latest[name] for name in model.outputs}
-    return Scorer(keras.Model(inputs, outputs), model.history, xla=True)
+def _piece_size(rows: int, whole: bool = False) -> int:
+    """A power of two, so that units share calls and JAX compiles for few shapes."""
+    return min(rows if whole else 1 << (rows.bit_length() - 1), MOST_ROWS)
 
 
-def _appended(kept: Tensor, row: Tensor, age: Tensor, lookback: int) -> Tensor:
-    """Rows fill `kept` from its start, where a causal layer has a run begin; then they shift."""
-    places = np.arange(lookback + 1, dtype=np.int32)
-    earlier = ops.take(
-        kept, ops.minimum(ops.cast(age > lookback, "int32") + places, lookback), axis=1
-    )
-    return ops.where(ops.equal(places, ops.minimum(age, lookback))[None, :, None], row, earlier)
+def diagnose_together(
+    waiting: Mapping[LiveScorer, Sequence[Row]], xla: bool = False
+) -> dict[LiveScorer, Diagnosis]:
+    """The diagnosis of each unit's next rows. The units share a model, and so its calls."""
+    gatherers = {scorer: Gatherer(scorer.model, len(rows)) for scorer, rows in waiting.items()}
+    cutting = {scorer: scorer._pieces(rows, gatherers[scorer]) for scorer, rows in waiting.items()}
+    while cutting:
+        by_size = defaultdict(list)
+        for scorer, pieces in list(cutting.items()):
+            if cut := next(pieces, None):
+                by_size[len(cut[1])].append((scorer, *cut))
+            else:
+                del cutting[scorer]
+        for alike in by_size.values():
+            stepper = stepper_of(alike[0][0].model)
+            scored = stepper.step([scorer._piece(values) for scorer, _, values in alike], xla)
+            for (scorer, first, values), outputs in zip(alike, scored, strict=True):
+                gatherers[scorer].scored(scorer.unit, first, values, outputs)
+    return {scorer: gatherer.diagnosis() for scorer, gatherer in gatherers.items()}

@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from tefd_tf.reading.columns.stopped import StopCondition
 from tefd_tf.reading.row import RowReader
 from tefd_tf.reading.time.grid import step_of
 from tefd_tf.reading.time.timeline import STRETCH, is_gap, lost_rows, off_period, rounded
+from tefd_tf.reading.time.times import Clock
 
 _FIRST_STEPS = 8  # a feed that starts with so many steps at another period is refused
 _GAPS_IN_A_ROW = 3  # so many are a slower feed, where tags are logged at a regular rate
@@ -39,6 +40,8 @@ class LiveRow:
         stopped: whether the plant is off.
         filler: a blank in place of a lost row, with the key of the row before. It is to be
             diagnosed, and not shown.
+        seconds: its time; NaN if it has none.
+        names_unit: whether `owner` is a unit.
     """
 
     values: np.ndarray
@@ -49,10 +52,31 @@ class LiveRow:
     run: tuple[str, ...] = ()
     stopped: bool = False
     filler: bool = False
+    seconds: float = math.nan
+    names_unit: bool = False
+
+
+class Arrival(NamedTuple):
+    """A row that is read, and not yet placed among its owner's.
+
+    Attributes:
+        cells: by the names that a file's columns would get.
+        owner, run: as in `LiveRow`.
+        seconds: its time; NaN if it has none.
+        values: `[tags]`.
+        on_grid: whether its readings are to join a step of a grid.
+    """
+
+    cells: dict[str, Any]
+    owner: str
+    run: tuple[str, ...]
+    seconds: float
+    values: np.ndarray
+    on_grid: bool
 
 
 @dataclass(eq=False)
-class _Feed:
+class Progress:
     """Where one owner's rows have got to. On a grid, `values` is the step that is still open."""
 
     owner: str
@@ -67,6 +91,7 @@ class _Feed:
     steps: deque[float] = field(default_factory=lambda: deque(maxlen=STRETCH))
     origin: float | None = None
     index: int = 0
+    clock: Clock | None = None  # so that one owner's way to write times has no say in another's
 
     def due(self, values: np.ndarray, period: float) -> float:
         """About when a row with these readings should come."""
@@ -87,6 +112,7 @@ class LiveReader:
 
     Attributes:
         cells: reads each row's cells.
+        progress: by owner; the one heard from last comes last.
     """
 
     def __init__(self, schema: Schema, **overrides: Any) -> None:
@@ -94,7 +120,7 @@ class LiveReader:
         self._schema = adapted(schema, given)
         self._stop = StopCondition(self._schema)
         self.cells = RowReader(schema, given)
-        self._feeds: dict[str, _Feed] = {}  # the one heard from last comes last
+        self.progress: dict[str, Progress] = {}
         self._run: tuple[str, ...] = ()
 
     def update(self, row: Mapping[Any, Any]) -> list[LiveRow]:
@@ -104,28 +130,52 @@ class LiveReader:
         placed, and can go on after that. That is a `WrongPeriod` for as long as an owner's rows
         come at another period.
         """
+        return self.place(self.read(row))
+
+    def read(self, row: Mapping[Any, Any]) -> Arrival:
+        """The first half of `update`, which moves no owner on."""
         cells, roles = self.cells.named(row), self.cells.roles
         run = tuple(tidy(cells[name]) for name in roles.run)
         if len(run) == len(self._run):
             run = tuple(name or before for name, before in zip(run, self._run, strict=True))
         owner = run_name(run[:1] if roles.unit else run)
-        feed = self._feeds.get(owner)
+        feed = self.progress.get(owner)
+        self.cells.clock = (feed and feed.clock) or self.cells.clock
         values = self.cells.values(cells)
         due = feed.due(values, self._schema.period or 0) if feed else math.nan
         now = self.cells.time(cells, due)
+        on_grid = bool(self._timed and self._schema.period and (roles.long or self._schema.grid))
+        return Arrival(cells, owner, run, now, values, on_grid)
+
+    def place(self, arrival: Arrival) -> list[LiveRow]:
+        """The second half of `update`, for the row that was read last."""
+        (cells, owner, run, now, values, on_grid), roles = arrival, self.cells.roles
+        feed = self.progress.get(owner)
         done = [] if feed else self._make_room(roles)
         if feed is None or feed.run != run:
             done += self._close(feed) if feed else []
-            blank, never = np.full_like(values, np.nan), np.full(len(values), -math.inf)
-            feed = _Feed(owner, run, Holder(self._schema.tags), blank, never)
-        self._feeds.pop(owner, None)
-        self._feeds[owner], self._run = feed, run
-        timed = bool(roles.time) and not self.cells.clock.counted
+            feed = self._fresh(owner, run)
+        self.progress.pop(owner, None)
+        self.progress[owner], self._run, feed.clock = feed, run, self.cells.clock
         key = {name: cells[name] for name in roles.run}
-        if timed and self._schema.period and (roles.long or self._schema.grid):
+        if on_grid:
             return done + self._on_grid(feed, now, values, key)
         key |= self.cells.shown(now) if len(roles.time) > 2 else {n: cells[n] for n in roles.time}
-        return done + self._in_turn(feed, now, values, key, timed)
+        return done + self._in_turn(feed, now, values, key, self._timed)
+
+    def resume(self, last: LiveRow) -> None:
+        """Takes an owner up after this row of another reader's. No reading is held over."""
+        feed = self.progress[last.owner] = self._fresh(last.owner, last.run)
+        feed.key, feed.last, feed.logged[:], feed.index = last.key, last.seconds, last.seconds, 1
+
+    @property
+    def _timed(self) -> bool:
+        return bool(self.cells.roles.time) and not self.cells.clock.counted
+
+    def _fresh(self, owner: str, run: tuple[str, ...]) -> Progress:
+        tags = self._schema.tags
+        blank, never = np.full(len(tags), np.nan, np.float32), np.full(len(tags), -math.inf)
+        return Progress(owner, run, Holder(tags), blank, never)
 
     def check_columns(self, names: Sequence[str]) -> None:
         """Raises `InputError` for a header that lacks most of the model's tags."""
@@ -133,18 +183,18 @@ class LiveReader:
 
     def flush(self) -> list[LiveRow]:
         """At the end of a stream: the grid steps that are still open."""
-        return [row for feed in self._feeds.values() for row in self._close(feed)]
+        return [row for feed in self.progress.values() for row in self._close(feed)]
 
     def _make_room(self, roles: Roles) -> list[LiveRow]:
         """Forgets the run that has been silent for longest. A unit is never forgotten."""
-        if len(self._feeds) < MAX_LIVE_UNITS:
+        if len(self.progress) < MAX_LIVE_UNITS:
             return []
         if roles.unit:
             raise InputError(f"Expected at most {MAX_LIVE_UNITS:,} units in {roles.unit!r}.")
-        return self._close(self._feeds.pop(next(iter(self._feeds))))
+        return self._close(self.progress.pop(next(iter(self.progress))))
 
     def _in_turn(
-        self, feed: _Feed, now: float, values: np.ndarray, key: dict[str, Any], timed: bool
+        self, feed: Progress, now: float, values: np.ndarray, key: dict[str, Any], timed: bool
     ) -> list[LiveRow]:
         schema, step, shared = self._schema, now - feed.last, feed.shared
         max_gap = (timed and schema.max_gap) or 0
@@ -157,12 +207,13 @@ class LiveReader:
         starts = not feed.index or step < 0 or (gap and not too_slow)
         blank = np.full_like(values, np.nan)
         lost = lost_rows(step, shared, schema) if timed and step > 0 else 0
-        done = [self._finish(feed, blank.copy(), False, filler=True) for _ in range(lost)]
+        times = [now - step * n / (lost + 1) for n in range(lost, 0, -1)]
+        done = [self._finish(feed, blank.copy(), at, False, filler=True) for at in times]
         feed.key, feed.values, feed.index = key, values.copy(), feed.index + 1
-        return [*done, self._finish(feed, blank if too_slow else values, starts)]
+        return [*done, self._finish(feed, blank if too_slow else values, now, starts)]
 
     def _on_grid(
-        self, feed: _Feed, now: float, values: np.ndarray, key: dict[str, Any]
+        self, feed: Progress, now: float, values: np.ndarray, key: dict[str, Any]
     ) -> list[LiveRow]:
         step, max_gap = now - feed.last, self._schema.max_gap or math.inf
         gap, done = bool(is_gap(step, 1, max_gap)), []
@@ -178,7 +229,7 @@ class LiveReader:
         return done
 
     def _advance(
-        self, feed: _Feed, now: float, gap: bool, period: float | None, grid: bool = False
+        self, feed: Progress, now: float, gap: bool, period: float | None, grid: bool = False
     ) -> None:
         """Moves the feed's clock on, and refuses it if it has taken another period."""
         step, shared = now - feed.last, 1 if self.cells.roles.tag else feed.shared
@@ -196,22 +247,23 @@ class LiveReader:
             raise WrongPeriod.of(period, rounded(steps[-1]))
 
     def _finish(
-        self, feed: _Feed, values: np.ndarray, starts: bool, filler: bool = False
+        self, feed: Progress, values: np.ndarray, seconds: float, starts: bool, filler: bool = False
     ) -> LiveRow:
         sensors = feed.holder.sensors(values[None], np.array([starts]))
         stopped = bool(self._stop.holds(sensors))
-        time = self.cells.roles.time_name
-        return LiveRow(sensors[0], starts, feed.key, time, feed.owner, feed.run, stopped, filler)
+        roles = self.cells.roles
+        place = feed.key, roles.time_name, feed.owner, feed.run
+        return LiveRow(sensors[0], starts, *place, stopped, filler, seconds, bool(roles.unit))
 
-    def _next_step(self, feed: _Feed) -> LiveRow:
+    def _next_step(self, feed: Progress) -> LiveRow:
         """Finishes the open step of a grid, and opens the one after it."""
-        elapsed = feed.index * (self._schema.period or 1)
-        feed.key = feed.key | self.cells.shown((feed.origin or 0) + elapsed)
-        row = self._finish(feed, feed.values, feed.index == 0)
+        seconds = (feed.origin or 0) + feed.index * (self._schema.period or 1)
+        feed.key = feed.key | self.cells.shown(seconds)
+        row = self._finish(feed, feed.values, seconds, feed.index == 0)
         feed.index, feed.values = feed.index + 1, np.full_like(feed.values, np.nan)
         return row
 
-    def _close(self, feed: _Feed) -> list[LiveRow]:
+    def _close(self, feed: Progress) -> list[LiveRow]:
         done = [] if feed.origin is None else [self._next_step(feed)]
         feed.origin = None
         return done

@@ -16,8 +16,8 @@ from tefd_tf.reading.columns.layout import Glimpse, Roles
 from tefd_tf.reading.columns.names import distinct, fold, is_blank, listing, match, tag_name, tidy
 from tefd_tf.reading.columns.quality import Flags
 from tefd_tf.reading.columns.roles import expected_names, find_roles
-from tefd_tf.reading.columns.values import BAD, assumed_mark, parse_cell, proven_mark
-from tefd_tf.reading.columns.vocabulary import obvious
+from tefd_tf.reading.columns.values import BAD, LARGEST, assumed_mark, parse_cell, proven_mark
+from tefd_tf.reading.columns.vocabulary import obvious, why_not_a_sensor
 from tefd_tf.reading.time.stamps import DAY
 from tefd_tf.reading.time.times import Clock, read_time
 
@@ -29,6 +29,7 @@ class _Layout(NamedTuple):
     roles: Roles
     flags: Flags
     columns: dict[int, str]  # in a wide row, by the index of their tags
+    strangers: list[str]  # the columns of a wide row that the model has no use for
 
 
 class RowReader:
@@ -49,9 +50,12 @@ class RowReader:
         for name in match(self._options.ignore, self._index).values():
             del self._index[name]
         self._folded = tag_index(schema.tags, self._options.ignore)
+        self._known = [*(tag.name for tag in schema.tags), *self._options.ignore]
+        self._known_folded = set(map(fold, self._known))
+        self._has_states = any(tag.states for tag in schema.tags)
         self._layouts: dict[tuple[Any, ...], _Layout] = {}
         self._decimal: str | None = None  # once a row has proven it
-        self._stamp: tuple[Any, Any] = None, None  # the last time cells, and what they gave
+        self._stamp: tuple[Any, ...] = None, None, None  # the last time cells, clock and result
 
     @property
     def roles(self) -> Roles:
@@ -86,22 +90,39 @@ class RowReader:
             check_present(self._schema, spelling, texts, "the row")
         columns = {self._index[tag]: by_tag[own] for tag, own in spelling.items()}
         flags = Flags(roles.quality, self._options.good, self._schema)
-        return _Layout(list(texts), roles, flags, columns)
+        expected = match([*self._known, self._options.label or ""], texts).values()
+        used = {*expected, *columns.values(), *roles.used}
+        strangers = [name for name in texts if name not in used and not why_not_a_sensor(name)]
+        return _Layout(list(texts), roles, flags, columns, strangers)
+
+    def unknown_tags(self, cells: dict[str, Any]) -> list[str]:
+        """Those in the row that the model neither reads nor was told to ignore."""
+        if not self.roles.tag:
+            return self._layout.strangers
+        return [] if fold(name := self._tag_of(cells)) in self._known_folded else [name]
+
+    def _tag_of(self, cells: dict[str, Any]) -> str:
+        return tag_name({column: cells[column] for column in self.roles.tag})
 
     def values(self, cells: dict[str, Any]) -> np.ndarray:
         """`[tags]`."""
-        _, roles, flags, columns = self._layout
+        _, roles, flags, columns, _ = self._layout
         if roles.tag:
-            i = self._folded.get(fold(tag_name({column: cells[column] for column in roles.tag})))
+            i = self._folded.get(fold(self._tag_of(cells)))
             value = next((c for c in roles.value if not is_blank(cells[c])), roles.value[0])
             columns = {} if i is None else {i: value}
+        tags, values = self._schema.tags, np.full(len(self._schema.tags), np.nan, np.float32)
+        readings = [cells[column] for column in columns.values()]
+        if not (roles.quality or self._has_states) and set(map(type, readings)) <= {float, int}:
+            numbers = np.array(readings, float)  # a cell at a time takes five times as long
+            values[list(columns)] = np.where(np.abs(numbers) >= LARGEST, BAD, numbers)
+            return values
         if not (decimal := self._decimal):
             self._decimal, doubtful = proven_mark(cells.values())
             decimal = self._decimal or assumed_mark(
                 doubtful, self.separator, self._options.decimal, self._schema.decimal
             )
         rejected = flags.rejected({c: (np.zeros(1, int), [tidy(cells[c])]) for c in roles.quality})
-        tags, values = self._schema.tags, np.full(len(self._schema.tags), np.nan, np.float32)
         for i, column in columns.items():
             values[i] = BAD if rejected(column) else parse_cell(cells[column], tags[i], decimal)
         return values
@@ -116,10 +137,11 @@ class RowReader:
         texts = tuple(cells[name] for name in roles.time)
         if any(tuple(map(cells.get, own)) != texts for _, own in roles.series.values()):
             raise InputError("Expected one time for the row, but each tag has its own.")
-        if texts != self._stamp[0]:  # in the long layout, many rows share one
+        if (texts, self.clock) != self._stamp[:2]:  # in the long layout, many rows share one
             own = {name: cells[name] for name in roles.time}
-            self._stamp = texts, read_time(own, self._options, self._decimal, self.clock)
-        (early,), (late,), clock = self._stamp[1]
+            found = read_time(own, self._options, self._decimal, self.clock)
+            self._stamp = texts, self.clock, found
+        (early,), (late,), clock = self._stamp[2]
         if math.isnan(early):
             self._layouts.pop(self._header, None)  # it may have been decided from a row of units
             raise InputError(
