@@ -18,6 +18,7 @@ MAX_WAITING_ROWS = 10_000  # a few seconds' work; while more wait, the service t
 MAX_NAME_LENGTH = 200  # characters in the name of a unit, a fault or an operator
 MAX_COMMENT_LENGTH = 2_000
 MAX_SHELVING_SECONDS = 7 * 86_400  # so that no alarm is put away and forgotten
+DEFAULT_KEEP_DAYS = 30.0  # of the service's stored rows
 
 
 def fits_in_memory(size: float) -> bool:

@@ -18,13 +18,14 @@ class Feed:
         heard: when the last row came, by the monitor's clock.
         alarm: the last change of the alarm that the operator sees standing.
         finished: whether it is taken for a run that is over, and so is not waited for.
+        silent: whether its rows have stopped coming.
     """
 
     def __init__(self, unit: UnitWatch, heard: float) -> None:
         self.unit, self.heard = unit, heard
         self.alarm: AlarmChange | None = None
         self.finished = False
-        self._silent = False
+        self.silent = False
 
     def take(self, row: LiveRow, diagnosis: Diagnosis, place: int) -> list[AlarmChange]:
         hidden = self.unit.alarm
@@ -32,7 +33,7 @@ class Feed:
         if self.finished and hidden:
             over = changes and changes[0].event == "ended" and row.starts_run
             changes = changes[1:] if over else [self._now(hidden, event="raised"), *changes]
-        if self._silent:
+        if self.silent:
             changes = self._after_silence(hidden, changes)
         self.finished = False
         return self._told(changes)
@@ -41,7 +42,7 @@ class Feed:
         """Raises `no_data`, or gives the standing alarm that name."""
         if self.finished or (self.alarm and self.alarm.state == NO_DATA):
             return []
-        self._silent, latest = True, self.unit.latest
+        self.silent, latest = True, self.unit.latest
         lost = AlarmChange("raised", latest.run, latest.time, latest.time, NO_DATA, note=note)
         if self.alarm:
             lost = replace(lost, event="renamed", start=self.alarm.start)
@@ -49,7 +50,7 @@ class Feed:
 
     def finish(self) -> list[AlarmChange]:
         """Ends the standing alarm, which is raised again should the run go on after all."""
-        self.finished, self._silent = True, False
+        self.finished, self.silent = True, False
         if self.alarm is None:
             return []
         return self._told([self._now(self.unit.summary() or self.alarm, event="ended")])
@@ -58,7 +59,7 @@ class Feed:
         """Takes the operator from the alarm that another feed left `standing` to this unit's."""
         own, self.alarm = self.unit.alarm, standing
         if standing and standing.state == NO_DATA:
-            self._silent = True
+            self.silent = True
             return []
         if own is None:
             return self._told([self._now(standing, "ended", note)] if standing else [])
@@ -73,7 +74,7 @@ class Feed:
         """`changes`, and whatever else takes the operator from `no_data` to the unit's alarm."""
         if not changes and self.unit.latest.state == NO_DATA:
             return []
-        self._silent = False
+        self.silent = False
         if hidden:
             return changes or [self._now(hidden, event="renamed")]
         assert self.alarm is not None

@@ -18,6 +18,8 @@ from tefd_tf.cli.export import export
 from tefd_tf.cli.fit import fit
 from tefd_tf.cli.inspect import inspect
 from tefd_tf.cli.monitor import monitor
+from tefd_tf.cli.refit import refit
+from tefd_tf.cli.serve import serve
 from tefd_tf.cli.tune import tune
 from tefd_tf.errors import InputError, on_command_line
 
@@ -53,7 +55,19 @@ def _register(command: Callable[..., None]) -> None:
     app.command()(guarded)
 
 
-for _command in (demo, inspect, fit, diagnose, evaluate, explain, monitor, tune, export):
+for _command in (
+    demo,
+    inspect,
+    fit,
+    diagnose,
+    evaluate,
+    explain,
+    monitor,
+    serve,
+    refit,
+    tune,
+    export,
+):
     _register(_command)
 
 

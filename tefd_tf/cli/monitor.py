@@ -23,19 +23,21 @@ if TYPE_CHECKING:
     from tefd_tf.alarms.messages import AlarmChange
     from tefd_tf.alarms.monitor import Monitor
 
+Silence = Annotated[
+    float | None,
+    typer.Option(
+        metavar="SECONDS",
+        help="Raise no_data after this long without a usable row. The default is --max-gap.",
+    ),
+]
+
 
 @live_options
 def monitor(
     model: Model,
     reading: ReadOptions,
     states: Annotated[bool, typer.Option("--states", help="Also print each row's state.")] = False,
-    silence: Annotated[
-        float | None,
-        typer.Option(
-            metavar="SECONDS",
-            help="Raise no_data after this long without a usable row. The default is --max-gap.",
-        ),
-    ] = None,
+    silence: Silence = None,
     top: Top = 3,
     on_delay: OnDelay = Delays.on,
     off_delay: OffDelay = Delays.off,

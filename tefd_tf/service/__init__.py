@@ -1,0 +1,1 @@
+"""`tefd serve` and `tefd refit`: a plant's units, watched live. Needs the `serve` extra."""

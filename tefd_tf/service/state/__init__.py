@@ -1,0 +1,1 @@
+"""The state folder: all that the service remembers."""
