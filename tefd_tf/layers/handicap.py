@@ -9,24 +9,31 @@ from tefd_tf.layers.span_pooling import rows_so_far
 
 @keras.saving.register_keras_serializable(package="tefd_tf", name="Handicap")
 class Handicap(FittedLayer):
-    """logits - handicaps - early * max(1 - (rows so far - 1) / early_rows, 0), but for normal.
+    """logits - handicaps - early * doubt, but for normal.
 
-    A run's first rows say little, so every fault is then about as likely as its prior.
+    A run's first rows say little, and so do rows that a historian has blurred. Every fault is then
+    about as likely as its prior. `doubt` fades from 1 over `early_rows`, and is at least the mean
+    over the tags of min(noise / blurred, 1).
 
-    Takes `logits` `[batch, time, classes]`, and `SpanPooling`'s `trend` for its count of rows.
+    Takes `logits` `[batch, time, classes]`, `SpanPooling`'s `trend` for its count of rows, and
+    `LoggingNoise`'s `noise`.
     """
 
-    def __init__(self, classes: int, early_rows: int = 12, **kwargs: Any) -> None:
+    def __init__(
+        self, classes: int, early_rows: int = 12, blurred: float = 0.1, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
-        self.classes, self.early_rows = classes, early_rows
+        self.classes, self.early_rows, self.blurred = classes, early_rows, blurred
         self.handicaps = self.hold(classes, name="handicaps")
         self.early = self.hold(name="early")
 
-    def call(self, logits: Tensor, trend: Tensor) -> Tensor:
-        fading = ops.relu(1 - (rows_so_far(trend) - 1) / self.early_rows)
-        return (
-            logits - self.handicaps - self.early * fading * indicator(ops.arange(self.classes) > 0)
-        )
+    def call(self, logits: Tensor, trend: Tensor, noise: Tensor) -> Tensor:
+        blur = ops.mean(ops.minimum(noise * (1 / self.blurred), 1.0), axis=-1, keepdims=True)
+        doubt = ops.maximum(1 - (rows_so_far(trend) - 1) / self.early_rows, blur)
+        faulty = indicator(ops.arange(self.classes) > 0)
+        return logits - self.handicaps - self.early * doubt * faulty
 
-    def compute_output_shape(self, logits_shape: tuple, trend_shape: tuple) -> tuple:
+    def compute_output_shape(
+        self, logits_shape: tuple, trend_shape: tuple, noise_shape: tuple
+    ) -> tuple:
         return logits_shape

@@ -6,9 +6,9 @@ import numpy as np
 
 from tefd_tf.backend import Tensor, keras, ops
 from tefd_tf.layers.fitted import FittedLayer, indicator, unflatten
+from tefd_tf.layers.quantum import common_divisor, decimal_quantum, shared_quantum
 from tefd_tf.layers.trailing import lagged, position, trailing_sums
 
-_OFF_LATTICE = 0.05  # of a quantum; a reading with one more digit is off by 0.1 at least
 _FLOAT_ERROR = 3 * float(np.finfo(np.float32).eps)  # in a second difference, relative to a reading
 # A deadband that holds back a share p of a random walk's rows leaves an error of about this
 # times p^2 / (1 - p) squared steps.
@@ -18,6 +18,8 @@ _PRIOR_ROWS = 4.0  # of fresh readings, so that a run's first repeat proves noth
 _CLEARLY_STALE = 0.15  # more than chance adds to the share of stale rows
 _COARSE_PLANT = 0.1  # where this share of the other tags are coarse too, a still one is not frozen
 _LARGEST_STEP = 3.0  # in squared usual steps, so that one jump does not hide smoothing
+_PLAIN_QUANTUM = 0.01  # usual steps; chance alone leaves no common divisor so large
+_BLINDING = 3.0  # normal deviations; noise no longer carries a reading over steps this wide
 ROUNDED, HELD, AVERAGED = 1, 2, 3
 
 
@@ -25,19 +27,21 @@ ROUNDED, HELD, AVERAGED = 1, 2, 3
 class LoggingNoise(FittedLayer):
     """noise = (quantum^2 - usual_quantum^2) / 12 + the error that the stale rows imply.
 
-    `quantum` is the largest of `decades` powers of ten that divides all of the last `span`
-    readings. A row is stale if it repeats the last reading or continues a straight line, as a
-    deadband's rows do. Only what exceeds training counts.
+    `quantum` is the step to which the last `span` readings were rounded. A row is stale if it
+    repeats the last reading or continues a straight line, as a deadband's rows do. Only what
+    exceeds training counts.
 
     Takes `[batch, time, sensors]` in plant units. Returns, all of that shape:
         noise: the variance added to each reading, in normal variances of its tag.
         frozen: 1 where a tag that should move has been stale for all of `span`.
+        blind: 1 where a reading is rounded so far that all of normal operation might read so.
         coarser: `ROUNDED`, `HELD` or `AVERAGED` where a full span shows that of a tag, else 0.
     """
 
     def __init__(self, sensors: int, span: int, decades: int = 3, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.span, self.decades, self.lookback = span, decades, span + 1
+        self.center = self.hold(sensors, name="center")
         self.coarsest = self.hold(sensors, name="coarsest")
         self.usual_quantum = self.hold(sensors, name="usual_quantum")
         self.usual_stale = self.hold(2, sensors, name="usual_stale")
@@ -46,20 +50,21 @@ class LoggingNoise(FittedLayer):
         self.step = self.hold(sensors, name="step")
         self.gain = self.hold(sensors, name="gain")  # zero for a tag that stands still anyway
 
-    def measure(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """The quantum in plant units, and `[..., 2, sensors]`: how many of the last `span` rows
-        were stale, and how many of those lay on a slope, as a slow analyser's never do."""
-        multiples = [rows * (10.0**k / (self.coarsest + 1e-30)) for k in range(self.decades)]
-        digits = sum(indicator(ops.abs(x - ops.round(x)) > _OFF_LATTICE) for x in multiples)
-        (digits,) = trailing_sums(digits, (self.span,), ops.maximum)
-        quantum = self.coarsest * ops.exp(-float(np.log(10)) * digits)
+    def quanta(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """In plant units: the quantum of the digits, and that of the steps."""
+        own = decimal_quantum(rows, self.coarsest, self.decades, self.span)
+        shared = shared_quantum(rows, indicator(self.gain > 0), self.decades, self.span)
+        return ops.maximum(own, shared), common_divisor(rows, self.span)
+
+    def stale_counts(self, rows: Tensor) -> Tensor:
+        """`[..., 2, sensors]`: how many of the last `span` rows were stale, and how many of those
+        lay on a slope, as a slow analyser's never do."""
         now, last, before = lagged(rows, 2)
         straight = ops.abs((now - last) - (last - before)) <= _FLOAT_ERROR * ops.abs(now)
         repeated = ops.equal(now, last)
         kinds = [ops.logical_or(repeated, straight), ops.logical_and(straight, ~repeated)]
         stale = indicator(ops.concatenate(kinds, axis=-1)) * indicator(position(rows) > 2)
-        counts = unflatten(trailing_sums(stale, (self.span,))[0], len(kinds), rows.shape[-1])
-        return quantum * indicator(digits < self.decades), counts
+        return unflatten(trailing_sums(stale, (self.span,))[0], len(kinds), rows.shape[-1])
 
     def plant_share(self, share: Tensor) -> Tensor:
         """`[batch, time, 1]`: the mean over the tags that should move, each at most a half."""
@@ -76,7 +81,8 @@ class LoggingNoise(FittedLayer):
         return trailing_sums(mean, (self.span,))[0] / self.span
 
     def call(self, rows: Tensor) -> dict[str, Tensor]:
-        quantum, counts = self.measure(rows)
+        (decimal, divisor), counts = self.quanta(rows), self.stale_counts(rows)
+        quantum = ops.maximum(decimal, divisor)
         shares = counts / ops.minimum(position(rows) + _PRIOR_ROWS, float(self.span))[..., None]
         stale = ops.max(
             ops.relu(shares - self.usual_stale) / (1 - self.usual_stale + 1e-6), axis=-2
@@ -91,14 +97,19 @@ class LoggingNoise(FittedLayer):
         holding = _STALE_VARIANCE * ops.square(held * self.step * self.gain) / (1.02 - held)
 
         still = moves * indicator(count >= self.span)
-        rounder = quantum > 2 * self.usual_quantum
+        plain = indicator(divisor > _PLAIN_QUANTUM * self.step) * indicator(share < 0.5)
+        rounder = ops.maximum(decimal, divisor * plain) > 2 * self.usual_quantum
         coarse = (moves - still) * indicator(ops.logical_or(rounder, stale > _CLEARLY_STALE))
         few = ops.sum(coarse, -1, keepdims=True) < ops.maximum(_COARSE_PLANT * ops.sum(moves), 1.5)
         smoother = moves * indicator(self.liveliness(rows) < self.least_liveliness)
         noise = rounding / 12 + ops.minimum(holding, _MOST_STALE_NOISE)
         coarser = ops.where(coarse > 0, HELD - indicator(rounder), AVERAGED * smoother)
         coarser *= indicator(position(rows) > self.span)
-        return {"noise": noise, "frozen": still * indicator(few), "coarser": coarser}
+        frozen = still * indicator(few) * indicator(self.usual_stale[0] < 1)
+        widths, away = decimal * self.gain, ops.abs(rows - self.center) * self.gain
+        blind = indicator(rounder) * indicator(widths > _BLINDING)
+        blind *= indicator(away < widths / 2 + _BLINDING)
+        return {"noise": noise, "frozen": frozen, "blind": blind, "coarser": coarser}
 
     def compute_output_shape(self, rows_shape: tuple) -> dict[str, tuple]:
-        return dict.fromkeys(("noise", "frozen", "coarser"), rows_shape)
+        return dict.fromkeys(("noise", "frozen", "blind", "coarser"), rows_shape)

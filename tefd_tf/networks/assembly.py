@@ -18,7 +18,8 @@ PUBLIC_OUTPUTS = ("probabilities", "score", "state", "fault", "suspect")
 # What following a unit takes besides: its baseline, its lost tags and its notices.
 UNIT_OUTPUTS = ("leading", "coarser", "beyond", "discarded")
 BASELINE_OUTPUTS = ("errors", "weights")
-_RELOGGED = 0.5  # a fault strays this much further from its profile when it is logged otherwise
+# Rows that are logged otherwise stray this much further from their profile, in `Misfit`'s sizes.
+_RELOGGED_NORMAL, _RELOGGED_FAULT = 0.2, 0.5
 _VETO = 1e3  # a misfit beyond any limit
 
 
@@ -47,13 +48,16 @@ def _verdict(stages: Sequence[keras.Model], judges: Judges) -> keras.Model:
     given = outputs_of(stages)
     classified = "logits" if "logits" in given else "evidence"
     pooled = ("activity", "trend", "means", "shifts", "spreads")
-    x = inputs_like(given, (*pooled, "readings", "coarser", "dead", "beyond", classified))
-    logits, classes = judges.handicap(x[classified], x["trend"]), judges.decision.classes
+    screened = ("readings", "noise", "coarser", "dead", "beyond")
+    x = inputs_like(given, (*pooled, *screened, classified))
+    logits = judges.handicap(x[classified], x["trend"], x["noise"])
+    classes, relogged = judges.decision.classes, ops.minimum(ops.max(x["coarser"], axis=-1), 1.0)
     limits = judges.limits(x["means"], x["shifts"], x["spreads"])
     check = judges.check(limits["distances"], limits["excess"], x["dead"], x["beyond"], logits)
     diffuse, misfit = judges.misfit(x["activity"], x["trend"], logits)
+    diffuse -= _RELOGGED_NORMAL * relogged
     novelty = judges.novelty(diffuse, limits["excess"], x["dead"] + x["beyond"])
-    misfit += _VETO * check["veto"] - _RELOGGED * ops.minimum(ops.max(x["coarser"], axis=-1), 1.0)
+    misfit += _VETO * check["veto"] - _RELOGGED_FAULT * relogged
     present = 1 - ops.cast(ops.isnan(x["readings"]), "float32")
     decided = judges.decision(logits, novelty, misfit, present)
     blame = Blame(state_code(UNKNOWN, classes), state_code(BAD_SENSOR, classes), name="blame")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tefd_tf.backend import keras
+from tefd_tf.backend import keras, ops
 from tefd_tf.layers.class_evidence import ClassEvidence
 from tefd_tf.layers.error_pooling import SHORT_SPANS, ErrorPooling
 from tefd_tf.layers.from_baseline import FromBaseline
@@ -46,12 +46,13 @@ def _screen(shape: FrontShape) -> keras.Model:
     inputs = series(rows=shape.sensors)
     checked = ValidRange(shape.sensors, name="valid_range")(inputs["rows"])
     logged = LoggingNoise(shape.sensors, 2 * shape.slow_span, name="logging")(checked["valid"])
+    telling = ops.where(logged["blind"] > 0, float("nan"), checked["valid"])
     outputs = {
-        "readings": Standardize(shape.sensors, name="standardize")(checked["valid"]),
+        "readings": Standardize(shape.sensors, name="standardize")(telling),
         "noise": logged["noise"],
         "dead": keras.layers.Maximum()([checked["marked"], logged["frozen"]]),
         "coarser": logged["coarser"],
-        "beyond": checked["beyond"],
+        "beyond": checked["beyond"] * (1 - logged["blind"]),
         "discarded": checked["discarded"],
     }
     return keras.Model(inputs, outputs, name="screen")

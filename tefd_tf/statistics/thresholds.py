@@ -25,8 +25,9 @@ def threshold_for(scores: np.ndarray, rate: float) -> float:
     return float(level + np.mean(scores[scores >= level] - level) * np.log(seen / rate) + 1e-4)
 
 
-def handicaps(logits: np.ndarray, rate: float) -> np.ndarray:
-    """`[classes]`: what to take off each fault's logit, from held-out `logits` of normal rows.
+def fault_thresholds(logits: np.ndarray, rate: float) -> tuple[np.ndarray, float]:
+    """From held-out `logits` of normal rows: each class's threshold on its log-odds, and the one
+    that most have in common.
 
     No fault may then raise more than its share of the false alarms. One that resembles some normal
     spell would otherwise set the threshold for all of them.
@@ -36,7 +37,7 @@ def handicaps(logits: np.ndarray, rate: float) -> np.ndarray:
     levels = np.linspace(own.min(), own.max(), _LEVELS_TRIED)
     rates = np.array([np.mean((odds > np.maximum(own, level)).any(axis=1)) for level in levels])
     common = levels[np.argmax(rates <= max(rate, rates[-1]))]
-    return np.r_[0, np.maximum(own - common, 0)]
+    return np.r_[common, np.maximum(own, common)], float(common)
 
 
 def effective_size(series: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from tefd_tf.layers.decision import Decision, likeliest_fault, signals
 from tefd_tf.layers.handicap import Handicap
 from tefd_tf.layers.novelty import Novelty
 from tefd_tf.networks.assembly import Judges
-from tefd_tf.statistics.thresholds import handicaps, threshold_for
+from tefd_tf.statistics.thresholds import fault_thresholds, threshold_for
 from tefd_tf.training.control_limits import fit_check, fit_limits, margin
 from tefd_tf.training.front import Prepared
 from tefd_tf.training.misfit import fit_misfit
@@ -21,6 +21,7 @@ _SETTLED_ROWS = 48  # after a fault, until it has left the spans that limits are
 _NOVELTY_DISCOUNT = 0.9  # in `score`; a strange row is more often harmless than a known fault is
 _EARLY_ODDS = 2.0  # the log-odds that a fault needs in a run's first row, above any prior's
 _HOPELESS = 2.0  # log-odds off a fault that is seldom found, whose alarms would be nearly all false
+SPEND = 1
 _SELDOM = 0.2  # of a fault's held-out rows
 _NOVELTY_SHARE = 0.05  # of the false alarms, for faults that no class accounts for
 
@@ -49,9 +50,10 @@ def calibrate(prepared: Prepared, trained: Trained, false_alarm_rate: float) -> 
     left = max(false_alarm_rate - np.mean(novelty[counted] > 0), false_alarm_rate / 2)
     handicap, anchor = Handicap(classes, name="handicap"), np.zeros(2)
     if classes > 1:
-        held_back = handicaps(logits[counted], left)
-        odds = np.asarray(signals(logits[counted] - held_back, novelty[counted]))[:, 0]
+        own, common = fault_thresholds(logits[counted], left)
+        odds = np.asarray(signals(logits[counted] - (own - common), novelty[counted]))[:, 0]
         anchor[0] = threshold_for(odds, left)
+        held_back = np.maximum(own - max(anchor[0], common), 0) if SPEND else own - common
         held_back[1:] += _HOPELESS * _hopeless(
             logits[trained.held_out], recorded.labels[trained.held_out], left
         )

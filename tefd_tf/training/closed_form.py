@@ -72,7 +72,7 @@ class FrontFitter:
             self._assign_normal(grams.sum(axis=0), weights)
             levels = self._level_counts()
             fit_range(self.layer("valid_range"), runs.values, self.scaling, self.levels)
-            fit_logging(self.layer("logging"), runs.values, normal, self.scaling)
+            fit_logging(self.layer("logging"), runs, self.scaling)
             copies, bounds, origins = self._spoiled_copies()
             total = len(self.labels) + np.count_nonzero(origins >= 0)
             shapes = self.scorer.model.output

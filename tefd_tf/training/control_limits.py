@@ -13,7 +13,7 @@ from tefd_tf.training.tails import POOLED
 
 _DEVIATIONS = 4.5  # a feature's limit before calibration, in held-out root mean squares
 _BEYOND_USUAL = 1.3  # and at least this times what training showed, if its tails are heavy
-_LEAST_MEAN = 0.3  # of a residual's noise floor, for one that never moved
+_LEAST_MEANS = (0.9, 0.45)  # of a residual's noise floor, over 8 and 32 rows: what that reaches
 _LEAST_SPREADS = (1.5, 1.05)  # in log variance over 8 and 32 rows: what white noise reaches
 _SLOW_TAGS = 0.2  # the share of tags whose pace counts as the plant's
 _DRIFT_MARGIN = 3.3  # limits, divided by how many independent levels training saw of those tags
@@ -66,7 +66,8 @@ def fit_limits(
     independent = effective_size(distances)
     independent[:, MEANS] = np.minimum(independent[:, MEANS], levels)
     independent[:, SHIFTS] = np.minimum(independent[:, SHIFTS], _RENEWED * levels)
-    limits = limits * widening(independent) + _LEAST_MEAN * prepared.responses.floor
+    limits = limits * widening(independent)
+    limits += np.outer(_LEAST_MEANS, prepared.responses.floor)[:, None]
     limits[:, SPREADS] = np.maximum(limits[:, SPREADS], np.c_[list(_LEAST_SPREADS)])
     gain = 1 / limits
     gain[:, SHIFTS] *= prepared.memory > 0
