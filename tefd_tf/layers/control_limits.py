@@ -37,6 +37,7 @@ class ControlLimits(FittedLayer):
     Takes `means`, `shifts` and `spreads`. Returns:
         excess `[batch, time, sensors]`: above 1 where one of the tag's features is past its limit.
         distances `[batch, time, CHARTS, errors]`: of the features over 32 rows from their centers.
+        lately `[batch, time]`: the largest share of a limit that a mean over the longest span has.
     """
 
     def __init__(self, sensors: int, **kwargs: Any) -> None:
@@ -48,10 +49,17 @@ class ControlLimits(FittedLayer):
     def call(self, means: Tensor, shifts: Tensor, spreads: Tensor) -> dict[str, Tensor]:
         distances = charted(means, shifts, spreads) - self.center
         excess = unflatten(excess_of(distances, self.gain), len(ERROR_KINDS), self.sensors)
-        return {"excess": ops.max(excess, axis=-2), "distances": distances[:, :, 1]}
+        mean, shift = ops.abs(means[:, :, -1]), ops.abs(shifts[:, :, -1])
+        lately = ops.maximum(mean * self.gain[1, 0], ops.minimum(mean, shift) * self.gain[1, 1])
+        return {
+            "excess": ops.max(excess, axis=-2),
+            "distances": distances[:, :, 1],
+            "lately": ops.max(lately, axis=-1),
+        }
 
     def compute_output_shape(
         self, means_shape: tuple, shifts_shape: tuple, spreads_shape: tuple
     ) -> dict[str, tuple]:
         rows = means_shape[:2]
-        return {"excess": (*rows, self.sensors), "distances": (*rows, *self.center.shape[1:])}
+        distances = (*rows, *self.center.shape[1:])
+        return {"excess": (*rows, self.sensors), "distances": distances, "lately": rows}

@@ -104,7 +104,8 @@ class LoggingNoise(FittedLayer):
         smoother = moves * indicator(self.liveliness(rows) < self.least_liveliness)
         noise = rounding / 12 + ops.minimum(holding, _MOST_STALE_NOISE)
         coarser = ops.where(coarse > 0, HELD - indicator(rounder), AVERAGED * smoother)
-        coarser *= indicator(position(rows) > self.span)
+        (seen,) = trailing_sums(1 - indicator(ops.isnan(rows)), (self.span,))
+        coarser *= indicator(position(rows) > self.span) * indicator(2 * seen > self.span)
         frozen = still * indicator(few) * indicator(self.usual_stale[0] < 1)
         widths, away = decimal * self.gain, ops.abs(rows - self.center) * self.gain
         blind = indicator(rounder) * indicator(widths > _BLINDING)

@@ -12,23 +12,27 @@ _FLAGGED = 1.0  # as novel as e times a limit
 class Novelty(FittedLayer):
     """max(diffuse - diffuse_limit, log(the largest excess)); at least 1 if a tag is `flagged`.
 
+    A plant that has come most of the way back from an upset is given time to settle. So the limits
+    widen to the share `settled` of how far it has `lately` been, by at most `widest` times.
     What is above zero is lowered by the share `discount`.
 
-    Takes `diffuse` `[batch, time]` from `Misfit`, which adds up faint signs over many tags; and
-    `excess` and `flagged`, `[batch, time, sensors]`. Returns `[batch, time]`.
+    Takes `diffuse` `[batch, time]` from `Misfit`, which adds up faint signs over many tags; `excess`
+    and `flagged`, `[batch, time, sensors]`; and `lately`. Returns `[batch, time]`.
     """
 
-    def __init__(self, **kwargs: Any) -> None:
+    def __init__(self, settled: float = 0.4, widest: float = 3.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self.settled, self.widest = settled, widest
         self.diffuse_limit = self.hold(name="diffuse_limit")
         self.discount = self.hold(name="discount")
 
-    def call(self, diffuse: Tensor, excess: Tensor, flagged: Tensor) -> Tensor:
+    def call(self, diffuse: Tensor, excess: Tensor, flagged: Tensor, lately: Tensor) -> Tensor:
         novelty = ops.maximum(diffuse - self.diffuse_limit, ops.log(ops.max(excess, -1) + 1e-20))
+        novelty -= ops.log(ops.clip(self.settled * lately, 1.0, self.widest))
         novelty = ops.where(ops.max(flagged, axis=-1) > 0, ops.maximum(novelty, _FLAGGED), novelty)
         return novelty - self.discount * ops.relu(novelty)
 
     def compute_output_shape(
-        self, diffuse_shape: tuple, excess_shape: tuple, flagged_shape: tuple
+        self, diffuse_shape: tuple, excess_shape: tuple, flagged_shape: tuple, lately_shape: tuple
     ) -> tuple:
         return diffuse_shape

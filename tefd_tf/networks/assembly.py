@@ -56,7 +56,7 @@ def _verdict(stages: Sequence[keras.Model], judges: Judges) -> keras.Model:
     check = judges.check(limits["distances"], limits["excess"], x["dead"], x["beyond"], logits)
     diffuse, misfit = judges.misfit(x["activity"], x["trend"], logits)
     diffuse -= _RELOGGED_NORMAL * relogged
-    novelty = judges.novelty(diffuse, limits["excess"], x["dead"] + x["beyond"])
+    novelty = judges.novelty(diffuse, limits["excess"], x["dead"] + x["beyond"], limits["lately"])
     misfit += _VETO * check["veto"] - _RELOGGED_FAULT * relogged
     present = 1 - ops.cast(ops.isnan(x["readings"]), "float32")
     decided = judges.decision(logits, novelty, misfit, present)

@@ -28,6 +28,9 @@ _SMOOTHING = 16  # rows
 _PLAINLY = 0.7  # the mean probability that a stretch is faulty
 _FAR = 5.0  # times normal's usual range, in some feature
 _SEEN = 0.4  # a fault whose own rows have this mean probability can be looked for
+# Rows. A shorter recovery is the lag of the pooling itself, and teaches the heads how a fault ends.
+_SWINGING = 64
+_LONGEST_SWING = 2  # times a fault's median recovery; what outlasts that is a mode of the plant
 _SHORTEST = 0.2  # of the fault's median length; what is briefer is an ordinary false alarm
 
 
@@ -81,6 +84,13 @@ def audit(prepared: Prepared, settings: Settings) -> Audit:
                 _SHORTEST * np.median(lengths[labels == fault]), _SMOOTHING
             ):
                 found.append((start, stop, fault, event))
+    swings = np.add.reduceat(cleaned != runs.labels, starts)[after]
+    for fault in np.unique(labels[after - 1]):
+        own = labels[after - 1] == fault
+        usual = int(np.median(swings[own]))
+        longest = _LONGEST_SWING * usual if swings[own].mean() >= _SWINGING else 0
+        ends = starts[after[own]] + np.minimum(swings[own], longest)
+        cleaned[ranges(ends, stops[after[own]])] = NORMAL
     recovering = int(np.sum(cleaned != runs.labels))
     unlogged = _fewer_than_logged(found, runs)
     for start, stop, _, event in unlogged:

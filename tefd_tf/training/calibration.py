@@ -44,7 +44,7 @@ def calibrate(prepared: Prepared, trained: Trained, false_alarm_rate: float) -> 
     joined = Novelty(name="novelty")
     joined.assign(diffuse_limit=diffuse_limit, discount=_NOVELTY_DISCOUNT * (classes > 1))
     unflagged = np.zeros((len(excess), 1), np.float32)
-    novelty = np.asarray(joined(diffuse, excess[:, None].astype(np.float32), unflagged))
+    novelty = np.asarray(joined(diffuse, excess[:, None].astype(np.float32), unflagged, unflagged[:, 0]))
 
     counted = _clear_of_faults(runs, recorded.rows, normal & trained.held_out, _GRACE_ROWS)
     left = max(false_alarm_rate - np.mean(novelty[counted] > 0), false_alarm_rate / 2)

@@ -9,6 +9,7 @@ from tefd_tf.layers.valid_range import MARKERS
 
 _SPIKE_STEPS = 8.0  # times the step that only one in a hundred exceeds
 _TELLTALE_SHARE = 0.25  # more of a tag's readings missing in a class than in normal operation
+_OFTEN_BLANK = 0.1  # of normal rows; the heads then learn by themselves that a blank is no fault
 _SETTLING_ROWS = 128  # after a restart; the longest span that the network pools over
 _MOST_ROWS = 20_000  # to estimate a tag from the others
 
@@ -69,9 +70,10 @@ def without_telltale_blanks(runs: Runs) -> Runs:
     assert runs.labels is not None
     missing, normal = np.isnan(runs.values), np.flatnonzero(runs.labels == NORMAL)
     usual, values = missing[normal].mean(axis=0), runs.values
+    telltale = np.where(usual < _OFTEN_BLANK, usual + _TELLTALE_SHARE, 1)
     for label in range(1, len(runs.classes)):
         rows = np.flatnonzero(runs.labels == label)
-        for tag in np.flatnonzero(missing[rows].mean(axis=0) > usual + _TELLTALE_SHARE).tolist():
+        for tag in np.flatnonzero(missing[rows].mean(axis=0) > telltale).tolist():
             values = values.copy() if values is runs.values else values
             blank, donors = rows[missing[rows, tag]], normal[~missing[normal, tag]][:_MOST_ROWS]
             values[blank, tag] = _as_when_normal(runs.values[blank], runs.values[donors], tag)

@@ -21,6 +21,9 @@ _SAMPLING_MARGIN = 0.25  # limits, divided by the root of how many training rows
 _CONTRADICTION = 0.9  # of a flip: the other tags plainly say that the switch is in its other state
 _SEVERAL = 3  # events
 _RENEWED = 3.0  # shifts from a baseline are this many times as independent as the levels
+# A short history says little of how far a slow tag will wander. Its limits widen by as many times
+# as it falls short of these many independent levels, or the history of these many rows, if less.
+_ENOUGH_LEVELS, _ENOUGH_ROWS = 30, 2_000
 _MOST_ROWS = 8_000
 _EXPLAINED = 0.1  # the other tags bear witness to a tag if they imply this share of its variance
 _FAINTLY = 0.2  # squared limits; a small event shows which tag a larger one will isolate
@@ -31,9 +34,13 @@ MEANS, SHIFTS, SPREADS = range(len(CHARTS))
 def margin(prepared: Prepared, rate: float) -> float:
     """What a calibrated limit is widened by. A short history shows little of a slow plant's range,
     and few rows beyond a rare limit."""
-    beyond = max(rate * np.count_nonzero(prepared.rows.labels == NORMAL), 0.5)
+    beyond = max(rate * _normal_rows(prepared), 0.5)
     levels = np.quantile(prepared.levels, _SLOW_TAGS, method="lower")
     return float(_DRIFT_MARGIN / levels + _SAMPLING_MARGIN / np.sqrt(beyond))
+
+
+def _normal_rows(prepared: Prepared) -> int:
+    return int(np.count_nonzero(prepared.rows.labels == NORMAL))
 
 
 def _charted(samples: Samples, rows: np.ndarray) -> np.ndarray:
@@ -82,6 +89,8 @@ def fit_limits(
     scale = threshold_for(excess[normal], rate) + margin(prepared, rate)
     layer = ControlLimits(len(prepared.levels), name="limits")
     gain = gain / scale
+    lacking = np.minimum(_ENOUGH_LEVELS / levels, _ENOUGH_ROWS / _normal_rows(prepared))
+    gain[:, [MEANS, SHIFTS]] /= np.maximum(lacking, 1)
     gain[1, MEANS] += _contradiction_gain(prepared, limits[1, MEANS] * scale)
     layer.assign(center=center, gain=gain)
     return layer, excess / scale
