@@ -57,3 +57,8 @@ def thinned_rows(runs: Runs, most_rows: int) -> np.ndarray:
         left -= sizes[picks.astype(int)].sum()
     kept = np.sort(np.concatenate(chosen))
     return ranges(starts[kept], stops[kept])
+
+
+def at_most(most: int, rows: np.ndarray) -> np.ndarray:
+    """No more than `most` of `rows`, evenly spaced."""
+    return rows[:: len(rows) // most + 1]

@@ -30,6 +30,13 @@ def excess_of(distances: Any, gain: Any, xp: Any = ops) -> Any:
     return worst
 
 
+def shares_of(distances: Any, gain: Any, xp: Any = ops) -> Any:
+    """`[..., 2 * errors]`: from `distances` over one span, each residual's signed share of the limit
+    on its shift, or on its mean where there is no baseline; then that of the limit on its spread."""
+    mean, shift, spread = (distances[..., chart, :] * gain[chart] for chart in range(len(CHARTS)))
+    return xp.concatenate([shift + mean * (1 - xp.sign(gain[1])), xp.maximum(spread, 0.0)], axis=-1)
+
+
 @keras.saving.register_keras_serializable(package="tefd_tf", name="ControlLimits")
 class ControlLimits(FittedLayer):
     """Each limit is 1 / `gain` from its `center`.
@@ -37,6 +44,7 @@ class ControlLimits(FittedLayer):
     Takes `means`, `shifts` and `spreads`. Returns:
         excess `[batch, time, sensors]`: above 1 where one of the tag's features is past its limit.
         distances `[batch, time, CHARTS, errors]`: of the features over 32 rows from their centers.
+        shares `[batch, time, 2 * errors]`: `shares_of` those.
         lately `[batch, time]`: the largest share of a limit that a mean over the longest span has.
     """
 
@@ -54,6 +62,7 @@ class ControlLimits(FittedLayer):
         return {
             "excess": ops.max(excess, axis=-2),
             "distances": distances[:, :, 1],
+            "shares": shares_of(distances[:, :, 1], self.gain[1]),
             "lately": ops.max(lately, axis=-1),
         }
 
@@ -61,5 +70,9 @@ class ControlLimits(FittedLayer):
         self, means_shape: tuple, shifts_shape: tuple, spreads_shape: tuple
     ) -> dict[str, tuple]:
         rows = means_shape[:2]
-        distances = (*rows, *self.center.shape[1:])
-        return {"excess": (*rows, self.sensors), "distances": distances, "lately": rows}
+        return {
+            "excess": (*rows, self.sensors),
+            "distances": (*rows, *self.center.shape[1:]),
+            "shares": (*rows, 2 * self.center.shape[-1]),
+            "lately": rows,
+        }

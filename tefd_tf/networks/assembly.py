@@ -54,7 +54,7 @@ def _verdict(stages: Sequence[keras.Model], judges: Judges) -> keras.Model:
     classes, relogged = judges.decision.classes, ops.minimum(ops.max(x["coarser"], axis=-1), 1.0)
     limits = judges.limits(x["means"], x["shifts"], x["spreads"])
     check = judges.check(limits["distances"], limits["excess"], x["dead"], x["beyond"], logits)
-    diffuse, misfit = judges.misfit(x["activity"], x["trend"], logits)
+    diffuse, misfit = judges.misfit(x["activity"], x["trend"], logits, limits["shares"])
     diffuse -= _RELOGGED_NORMAL * relogged
     novelty = judges.novelty(diffuse, limits["excess"], x["dead"] + x["beyond"], limits["lately"])
     misfit += _VETO * check["veto"] - _RELOGGED_FAULT * relogged

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from tefd_tf.data.runs import NORMAL
+from tefd_tf.data.thinning import at_most
 
 PER_FAULT = 10  # features; with more, a head learns the operating points of its few events
 _MOST_ROWS = 4_000  # per class and fold; plenty for a mean or a quantile
@@ -19,7 +20,9 @@ def fit_tails(normal: np.ndarray, ripple: np.ndarray, wild: float) -> tuple[np.n
     that. It is never less than a small part of `ripple`, the feature's noise from row to row.
     """
     shares = [_TAIL, wild, 0.5, 1 - wild, 1 - _TAIL]
-    lowest, low, center, high, highest = np.quantile(_some(normal, 2 * _MOST_ROWS), shares, axis=0)
+    lowest, low, center, high, highest = np.quantile(
+        at_most(2 * _MOST_ROWS, normal), shares, axis=0
+    )
     deviation = (high - low) / (2 * ndtri(1 - wild))
     tails = np.minimum([highest - center, center - lowest], _DEVIATIONS * deviation)
     return center, 1 / (tails + _LEAST_TAIL * ripple)
@@ -35,7 +38,7 @@ def telling_features(tails: np.ndarray, labels: np.ndarray, allowed: np.ndarray)
     """
     often = {}
     for label in np.unique(labels):
-        rows = _some(np.flatnonzero(labels == label), _MOST_ROWS)
+        rows = at_most(_MOST_ROWS, np.flatnonzero(labels == label))
         size, members = np.abs(tails[rows]), allowed[rows].astype(np.float32)
         # A soft count of the rows beyond 1; among features that always are, the furthest win.
         outside = np.clip(size - 0.75, 0, 0.5) + 0.01 * np.log1p(size)
@@ -44,7 +47,3 @@ def telling_features(tails: np.ndarray, labels: np.ndarray, allowed: np.ndarray)
     for each in often.values():
         np.put_along_axis(chosen, np.argsort(usual - each, axis=0)[:PER_FAULT], True, axis=0)
     return chosen
-
-
-def _some(rows: np.ndarray, most: int) -> np.ndarray:
-    return rows[:: len(rows) // most + 1]

@@ -15,13 +15,13 @@ from tefd_tf.training.control_limits import fit_check, fit_limits, margin
 from tefd_tf.training.front import Prepared
 from tefd_tf.training.misfit import fit_misfit
 from tefd_tf.training.network import Trained
+from tefd_tf.training.profiles import fit_profiles
 
 _GRACE_ROWS = 20  # an alarm that outlasts its fault by less is no false alarm
 _SETTLED_ROWS = 48  # after a fault, until it has left the spans that limits are set on
 _NOVELTY_DISCOUNT = 0.9  # in `score`; a strange row is more often harmless than a known fault is
 _EARLY_ODDS = 2.0  # the log-odds that a fault needs in a run's first row, above any prior's
 _HOPELESS = 2.0  # log-odds off a fault that is seldom found, whose alarms would be nearly all false
-SPEND = 1
 _SELDOM = 0.2  # of a fault's held-out rows
 _NOVELTY_SHARE = 0.05  # of the false alarms, for faults that no class accounts for
 
@@ -39,12 +39,15 @@ def calibrate(prepared: Prepared, trained: Trained, false_alarm_rate: float) -> 
     settled = _clear_of_faults(runs, recorded.rows, normal, _SETTLED_ROWS)
     novel_rate = false_alarm_rate * (_NOVELTY_SHARE if classes > 1 else 1)
     limits, excess = fit_limits(prepared, recorded, settled, novel_rate)
-    misfit, misfit_limits, diffuse = fit_misfit(trained, settled, _independent(runs), prepared)
+    profiles = fit_profiles(runs, trained, limits)
+    misfit, diffuse = fit_misfit(prepared, trained, settled, profiles)
     diffuse_limit = threshold_for(diffuse[settled], novel_rate / 2) + margin(prepared, novel_rate)
     joined = Novelty(name="novelty")
     joined.assign(diffuse_limit=diffuse_limit, discount=_NOVELTY_DISCOUNT * (classes > 1))
     unflagged = np.zeros((len(excess), 1), np.float32)
-    novelty = np.asarray(joined(diffuse, excess[:, None].astype(np.float32), unflagged, unflagged[:, 0]))
+    novelty = np.asarray(
+        joined(diffuse, excess[:, None].astype(np.float32), unflagged, unflagged[:, 0])
+    )
 
     counted = _clear_of_faults(runs, recorded.rows, normal & trained.held_out, _GRACE_ROWS)
     left = max(false_alarm_rate - np.mean(novelty[counted] > 0), false_alarm_rate / 2)
@@ -53,7 +56,7 @@ def calibrate(prepared: Prepared, trained: Trained, false_alarm_rate: float) -> 
         own, common = fault_thresholds(logits[counted], left)
         odds = np.asarray(signals(logits[counted] - (own - common), novelty[counted]))[:, 0]
         anchor[0] = threshold_for(odds, left)
-        held_back = np.maximum(own - max(anchor[0], common), 0) if SPEND else own - common
+        held_back = np.maximum(own - max(anchor[0], common), 0)
         held_back[1:] += _HOPELESS * _hopeless(
             logits[trained.held_out], recorded.labels[trained.held_out], left
         )
@@ -62,7 +65,7 @@ def calibrate(prepared: Prepared, trained: Trained, false_alarm_rate: float) -> 
     both = np.asarray(signals(logits[counted], novelty[counted]))
     decision = Decision(classes, name="decision")
     decision.assign(anchor=anchor, gain=1 / np.maximum(anchor - np.median(both, axis=0), 0.1))
-    decision.assign(limits=misfit_limits, fewest=_fewest_readings(runs))
+    decision.assign(limits=profiles.limits, fewest=_fewest_readings(runs))
     score = np.asarray(decision.score(logits, novelty))
     passed_as = np.where(score > 0, np.asarray(likeliest_fault(logits)), NORMAL)
     judges = Judges(
@@ -77,15 +80,6 @@ def _hopeless(logits: np.ndarray, labels: np.ndarray, rate: float) -> np.ndarray
     passed = odds > np.quantile(odds[labels == NORMAL], 1 - rate, axis=0)
     own = labels[:, None] == np.arange(1, logits.shape[1])
     return np.sum(passed & own, axis=0) < _SELDOM * own.sum(axis=0)
-
-
-def _independent(runs: Runs) -> np.ndarray:
-    """`[classes]`: how many events there were, with those of one group counted once."""
-    starts, _, labels = runs.events()
-    if runs.groups is not None:
-        groups = runs.groups[np.searchsorted(runs.bounds, starts, side="right") - 1]
-        labels = np.unique([labels, groups], axis=1)[0]
-    return np.bincount(labels, minlength=len(runs.classes))
 
 
 def _clear_of_faults(runs: Runs, rows: np.ndarray, chosen: np.ndarray, reach: int) -> np.ndarray:

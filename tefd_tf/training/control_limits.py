@@ -3,6 +3,7 @@
 import numpy as np
 
 from tefd_tf.data.runs import NORMAL
+from tefd_tf.data.thinning import at_most
 from tefd_tf.layers.control_limits import CHARTS, ControlLimits, charted, excess_of
 from tefd_tf.layers.relations import ERROR_KINDS
 from tefd_tf.layers.sensor_check import SensorCheck, variances
@@ -48,9 +49,9 @@ def _charted(samples: Samples, rows: np.ndarray) -> np.ndarray:
     return charted(means, shifts, spreads, np)
 
 
-def _some(chosen: np.ndarray) -> np.ndarray:
-    rows = np.flatnonzero(chosen)
-    return rows[:: len(rows) // _MOST_ROWS + 1]
+def distances_of(limits: ControlLimits, samples: Samples, rows: np.ndarray) -> np.ndarray:
+    """The layer's `distances` for these `rows` of the samples."""
+    return (_charted(samples, rows)[:, 1] - limits.center.numpy()[1]).astype(np.float32)
 
 
 def fit_limits(
@@ -58,7 +59,7 @@ def fit_limits(
 ) -> tuple[ControlLimits, np.ndarray]:
     """The layer, which at most about `rate` of new normal rows will exceed; and each sample's
     largest excess. `normal` is a mask over the samples."""
-    features = _charted(samples, _some(normal))
+    features = _charted(samples, at_most(_MOST_ROWS, np.flatnonzero(normal)))
     center = np.median(features, axis=0)
     center[:, SHIFTS] = center[:, MEANS] = 0
     distances = features - center
@@ -110,7 +111,7 @@ def fit_check(
     prepared: Prepared, samples: Samples, normal: np.ndarray, limits: ControlLimits
 ) -> SensorCheck:
     sensors, classes, responses = len(prepared.levels), prepared.rows.classes, prepared.responses
-    center, gain = limits.center.numpy()[1], limits.gain.numpy()[1].astype(float)
+    gain = limits.gain.numpy()[1].astype(float)
     gain[SPREADS] = (gain[SPREADS] > 0) / variances(1 / (gain[SPREADS] + 1e-9), np)
     # A forecast takes a while to settle after an offset, so only its variance has a direction.
     gain[[MEANS, SHIFTS], ERROR_KINDS.index("forecast") * sensors :] = 0
@@ -125,7 +126,7 @@ def fit_check(
     )
 
     def distances(chosen: np.ndarray) -> np.ndarray:
-        return (_charted(samples, _some(chosen))[:, 1] - center).astype(np.float32)
+        return distances_of(limits, samples, at_most(_MOST_ROWS, np.flatnonzero(chosen)))
 
     usual = distances(normal)
     layer.assign(usual=np.quantile(np.asarray(layer.energies(usual)[0]), 0.95))
