@@ -8,6 +8,7 @@ from working_plant import FAULTS, MEASURED, healthy, history, states, truth, wit
 
 import tefd_tf
 from tefd_tf.data.options import ReadOptions
+from tefd_tf.layers.quantum import common_divisor
 from tefd_tf.settings import Settings
 from tefd_tf.training.cleaning import without_glitches
 
@@ -23,6 +24,7 @@ def deadband(x, width, interpolate):
 
 RELOGGED = {
     "Rounded": lambda x: x.round(0 if x.mean() > 90 else 1),
+    "more coarsely": lambda x: np.round(x / 0.237) * 0.237,
     "Repeated": lambda x: deadband(x, 0.3, interpolate=False),
     "interpolated": lambda x: deadband(x, 0.3, interpolate=True),
     "averaged": lambda x: pd.Series(x).rolling(3, min_periods=1).mean().to_numpy(),
@@ -38,6 +40,45 @@ def test_coarser_logging_keeps_normal_normal_and_is_noted(plant_model, change):
     assert np.mean(found["state"][recovered] != "normal") < 0.04
     assert np.mean((found["state"] == right)[right != "normal"]) > 0.8
     assert any(change in note for note in found.attrs["notes"])
+
+
+@pytest.mark.parametrize("quantum", [0.003, 0.0371, 0.25, 1.7])
+def test_the_step_of_any_lattice_is_found_and_none_in_exact_readings(quantum):
+    exact = np.random.default_rng(0).normal(5, 1, (1, 300, 4))
+    found, chance = (
+        np.asarray(common_divisor(each.astype(np.float32), 64))[0, 64:]
+        for each in (np.round(exact / quantum) * quantum, exact)
+    )
+    np.testing.assert_allclose(found, quantum, rtol=0.05)
+    assert chance.max() < 0.002
+
+
+def test_a_tag_that_is_rounded_to_a_constant_is_missing_and_no_alarm():
+    def logged(seed):
+        table = simulate(seed=seed, classes=("normal",)).to_frame().drop(columns="label")
+        return table.assign(level=120.4 + (table["level"] - 40) / 50)
+
+    model = tefd_tf.fit(logged(0), options=ReadOptions(run="run", time="time"))
+    found = model.diagnose(logged(1).round(dict.fromkeys(SENSORS, 1) | {"level": 0}))
+    assert np.mean(found["state"] != "normal") < 0.03
+    assert any("Rounded" in note and "'level'" in note for note in found.attrs["notes"])
+
+
+def test_a_fault_that_holds_a_tag_still_keeps_its_name():
+    def with_stuck_valve(seed):
+        table = simulate(seed=seed, classes=("normal", "stuck", "leak")).to_frame()
+        table["speed"] = table["speed"].mask(table["label"] == "stuck").ffill()
+        return table
+
+    options = ReadOptions(label="label", run="run", time="time")
+    model, later = (
+        tefd_tf.fit(with_stuck_valve(0), Settings(window=36), options),
+        with_stuck_valve(1),
+    )
+    assert (
+        np.mean(states(model, later.drop(columns="label"))[later["label"] == "stuck"] == "stuck")
+        > 0.8
+    )
 
 
 @pytest.fixture(scope="module")

@@ -62,6 +62,15 @@ def assign_folds(runs: Runs, seed: int = 0) -> Folds:
     return Folds(folds, in_blocks)
 
 
+def independent_events(runs: Runs) -> np.ndarray:
+    """`[classes]`: how many events there were, with those of one group counted once."""
+    starts, _, labels = runs.events()
+    if runs.groups is not None:
+        groups = runs.groups[np.searchsorted(runs.bounds, starts, side="right") - 1]
+        labels = np.unique([labels, groups], axis=1)[0]
+    return np.bincount(labels, minlength=len(runs.classes))
+
+
 def _is_spread(folds: np.ndarray) -> bool:
     return bool(np.bincount(folds).max() <= _LARGEST_FOLD * len(folds))
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tefd_tf.data.folds import FOLDS, independent_events
 from tefd_tf.data.runs import NORMAL, UNLABELLED, Runs
 from tefd_tf.data.validation import ClassValidation
 from tefd_tf.layers.decision import Decision, likeliest_fault, signals
@@ -57,11 +58,12 @@ def calibrate(prepared: Prepared, trained: Trained, false_alarm_rate: float) -> 
         odds = np.asarray(signals(logits[counted] - (own - common), novelty[counted]))[:, 0]
         anchor[0] = threshold_for(odds, left)
         held_back = np.maximum(own - max(anchor[0], common), 0)
-        held_back[1:] += _HOPELESS * _hopeless(
-            logits[trained.held_out], recorded.labels[trained.held_out], left
-        )
+        # That one event is unlike the only other says little of the next.
+        tried = prepared.folds.in_blocks | (independent_events(runs) >= FOLDS)
+        hopeless = _hopeless(logits[trained.held_out], recorded.labels[trained.held_out], left)
+        held_back[1:] += _HOPELESS * (hopeless & tried[1:])
         handicap.assign(handicaps=held_back, early=max(_EARLY_ODDS - anchor[0], 0))
-        logits = logits - handicap.handicaps.numpy()
+        logits = np.asarray(handicap.held_back(logits, 0.0))
     both = np.asarray(signals(logits[counted], novelty[counted]))
     decision = Decision(classes, name="decision")
     decision.assign(anchor=anchor, gain=1 / np.maximum(anchor - np.median(both, axis=0), 0.1))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tefd_tf.data.folds import FOLDS
+from tefd_tf.data.folds import FOLDS, independent_events
 from tefd_tf.data.runs import NORMAL, Runs
 from tefd_tf.data.thinning import at_most
 from tefd_tf.layers.class_evidence import VIEWS
@@ -57,7 +57,7 @@ def fit_profiles(runs: Runs, trained: Trained, limits: ControlLimits) -> Profile
     def of_limits(samples: Samples, rows: np.ndarray) -> np.ndarray:
         return departures(shares_of(distances_of(limits, samples, rows), gain, np), np)
 
-    events = _independent_events(runs)
+    events = independent_events(runs)
     margins = np.interp(events, list(_MARGINS), list(_MARGINS.values()))
     # The evidence of a faint class can be nil in each fold's statistics and not in the whole's.
     found = [_fit(False, of_dynamics, (trained.spliced, trained.refitted), trained, margins)]
@@ -101,12 +101,3 @@ def _held_out_limit(features: np.ndarray, folds: np.ndarray) -> float:
         for fold in np.unique(folds[folds < FOLDS])
     ]
     return float(np.quantile(np.concatenate(sizes), _KNOWN_SHARE))
-
-
-def _independent_events(runs: Runs) -> np.ndarray:
-    """`[classes]`: how many events there were, with those of one group counted once."""
-    starts, _, labels = runs.events()
-    if runs.groups is not None:
-        groups = runs.groups[np.searchsorted(runs.bounds, starts, side="right") - 1]
-        labels = np.unique([labels, groups], axis=1)[0]
-    return np.bincount(labels, minlength=len(runs.classes))
