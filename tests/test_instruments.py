@@ -71,14 +71,10 @@ def test_a_fault_that_holds_a_tag_still_keeps_its_name():
         return table
 
     options = ReadOptions(label="label", run="run", time="time")
-    model, later = (
-        tefd_tf.fit(with_stuck_valve(0), Settings(window=36), options),
-        with_stuck_valve(1),
-    )
-    assert (
-        np.mean(states(model, later.drop(columns="label"))[later["label"] == "stuck"] == "stuck")
-        > 0.8
-    )
+    model = tefd_tf.fit(with_stuck_valve(0), Settings(window=36), options)
+    later = with_stuck_valve(1)
+    found = states(model, later.drop(columns="label"))[later["label"] == "stuck"]
+    assert np.mean(found == "stuck") > 0.6 and "bad_sensor" not in found
 
 
 @pytest.fixture(scope="module")

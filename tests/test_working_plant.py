@@ -50,6 +50,16 @@ def test_one_wild_tag_does_not_deafen_the_rest():
     assert np.mean(states(model, table)[510:] != "normal") > 0.95
 
 
+def test_a_totaliser_raises_no_alarm_however_far_it_counts():
+    def with_total(table, start):
+        return table.assign(total=start + table["flow"].cumsum())
+
+    model = tefd_tf.fit(with_total(healthy(3000, 1), 0), options=ReadOptions(time="time"))
+    assert any("'total': counters" in remark for remark in model.findings.remarks)
+    found = states(model, with_total(with_fault(healthy(900, seed=2), "leak", 600), 1e8))
+    assert np.mean(found[:600] != "normal") < 0.03 and np.mean(found[610:] != "normal") > 0.95
+
+
 @pytest.mark.parametrize("tag", ["pressure", "temperature", "vibration"])
 def test_the_smallest_shift_that_fit_states_is_about_right(detector, tag):
     table, size = healthy(900, seed=4), detector.findings.smallest_shift[tag]

@@ -31,8 +31,8 @@ def excess_of(distances: Any, gain: Any, xp: Any = ops) -> Any:
 
 
 def shares_of(distances: Any, gain: Any, xp: Any = ops) -> Any:
-    """`[..., 2 * errors]`: from `distances` over one span, each residual's signed share of the limit
-    on its shift, or on its mean where there is no baseline; then that of the limit on its spread."""
+    """`[..., 2 * errors]`, from `distances` over one span: each residual's signed share of the
+    limit on its shift, or on its mean where there is no baseline; then the same for its spread."""
     mean, shift, spread = (distances[..., chart, :] * gain[chart] for chart in range(len(CHARTS)))
     return xp.concatenate([shift + mean * (1 - xp.sign(gain[1])), xp.maximum(spread, 0.0)], axis=-1)
 

@@ -19,6 +19,7 @@ _CLEARLY_STALE = 0.15  # more than chance adds to the share of stale rows
 _COARSE_PLANT = 0.1  # where this share of the other tags are coarse too, a still one is not frozen
 _LARGEST_STEP = 3.0  # in squared usual steps, so that one jump does not hide smoothing
 _PLAIN_QUANTUM = 0.01  # usual steps; chance alone leaves no common divisor so large
+_WIDEST_QUANTUM = 100.0  # normal deviations; keeps the noise of wild readings finite
 _BLINDING = 3.0  # normal deviations; noise no longer carries a reading over steps this wide
 ROUNDED, HELD, AVERAGED = 1, 2, 3
 
@@ -88,9 +89,8 @@ class LoggingNoise(FittedLayer):
             ops.relu(shares - self.usual_stale) / (1 - self.usual_stale + 1e-6), axis=-2
         )
         count, share = counts[:, :, 0], shares[:, :, 0]
-        rounding = ops.relu(
-            ops.square(quantum * self.gain) - ops.square(self.usual_quantum * self.gain)
-        )
+        width = ops.minimum(quantum * self.gain, _WIDEST_QUANTUM)
+        rounding = ops.relu(ops.square(width) - ops.square(self.usual_quantum * self.gain))
         moves = indicator(self.gain > 0)
         # Compression is set for a whole historian, and a lively tag alone hardly shows it.
         held = ops.maximum(stale, ops.relu(self.plant_share(share) - self.usual_plant_stale))

@@ -16,8 +16,8 @@ class Novelty(FittedLayer):
     widen to the share `settled` of how far it has `lately` been, by at most `widest` times.
     What is above zero is lowered by the share `discount`.
 
-    Takes `diffuse` `[batch, time]` from `Misfit`, which adds up faint signs over many tags; `excess`
-    and `flagged`, `[batch, time, sensors]`; and `lately`. Returns `[batch, time]`.
+    Takes `diffuse` `[batch, time]` from `Misfit`, which adds up faint signs over many tags;
+    `excess` and `flagged`, `[batch, time, sensors]`; and `lately`. Returns `[batch, time]`.
     """
 
     def __init__(self, settled: float = 0.4, widest: float = 3.0, **kwargs: Any) -> None:

@@ -12,7 +12,7 @@ from tefd_tf.layers.trailing import lagged, trailing_sums
 _OFF_LATTICE = 0.05  # of a quantum; a reading with one more digit is off by 0.1 at least
 _STEP_ERROR = 1.5 * float(np.finfo(np.float32).eps)  # in a difference, relative to a reading
 _DIVISIONS = 3  # each leaves about a fifth, and the least over many rows is far smaller still
-_TINY = 1e-30
+_TINY, _HUGE = 1e-30, 1e30  # keep quotients and differences within float32
 
 
 def _missed(rows: Tensor, coarsest: Tensor, decades: int) -> Tensor:
@@ -44,7 +44,7 @@ def common_divisor(rows: Tensor, span: int) -> Tensor:
 
     This finds the counts of a converter, or digits that were converted to other units.
     """
-    now, last, before = lagged(ops.where(ops.isnan(rows), 0.0, rows), 2)
+    now, last, before = lagged(ops.clip(ops.where(ops.isnan(rows), 0.0, rows), -_HUGE, _HUGE), 2)
     seen = lagged(1 - indicator(ops.isnan(rows)), 2)
     one, other = ops.abs(now - last), ops.abs(last - before)
     larger, smaller = ops.maximum(one, other), ops.minimum(one, other)

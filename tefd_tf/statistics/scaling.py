@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 _FEW_VALUES = 8  # a tag with no more than this many is a switch or a state, not a measurement
+_COUNTED_RISES = 100  # with so many and no fall, a tag is a counter
 
 
 @dataclass(frozen=True, eq=False)
@@ -12,6 +13,7 @@ class Scaling:
     """Attributes, each `[sensors]`:
     center: the mean in normal operation, in plant units.
     spread: the standard deviation there, or a stand-in for a tag that does not move; never zero.
+        It is infinite for a tag that is not used.
     noise: variance, in scaled units, to assume even where training shows none.
     flip: in scaled units, the step of a switch that was seen both on and off when normal; else 0.
     """
@@ -30,8 +32,8 @@ def fit_scaling(values: np.ndarray, normal: np.ndarray) -> Scaling:
 
 def _fit_sensor(readings: np.ndarray, normal: np.ndarray) -> tuple[float, float, float, float]:
     seen = np.isfinite(readings)
-    if not seen.any():
-        return 0.0, np.inf, 1.0, 0.0  # nothing is known of it, so no reading may count as a fault
+    if not seen.any() or _is_counter(readings[normal]):
+        return 0.0, np.inf, 1.0, 0.0  # its normal is not known, so no reading may count as a fault
     everything = np.sort(readings[seen])
     usual = np.sort(readings[seen & normal]) if (seen & normal).any() else everything
     center = float(np.float32(_tamed(usual).mean()))
@@ -51,6 +53,12 @@ def _fit_sensor(readings: np.ndarray, normal: np.ndarray) -> tuple[float, float,
     changes = np.count_nonzero(np.diff(everything))
     noise = 1e-2 if changes < _FEW_VALUES else max(1e-8, (resolution / floored) ** 2)
     return center, floored, noise, (everything[-1] - everything[0]) / floored * (changes == 1)
+
+
+def _is_counter(readings: np.ndarray) -> bool:
+    """Such as running hours or a totaliser, whose next reading training can never have seen."""
+    moves = np.diff(readings[np.isfinite(readings)])
+    return bool(np.count_nonzero(moves) >= _COUNTED_RISES and moves.min() >= 0)
 
 
 def usual_steps(scaled: np.ndarray, rows: np.ndarray) -> np.ndarray:

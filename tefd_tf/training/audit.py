@@ -20,6 +20,7 @@ from tefd_tf.training.episodes import Sampler, Samples
 from tefd_tf.training.front import Prepared
 from tefd_tf.training.members import BATCH, draw, held_out, train_heads
 from tefd_tf.training.pipeline import Batches, Tables
+from tefd_tf.training.recovery import recoveries
 from tefd_tf.training.tails import NOISE_ROWS, POOLED, select, variations, varied
 
 _STEPS, _UNITS, _RATE = 500, 32, 1e-2
@@ -28,9 +29,6 @@ _SMOOTHING = 16  # rows
 _PLAINLY = 0.7  # the mean probability that a stretch is faulty
 _FAR = 5.0  # times normal's usual range, in some feature
 _SEEN = 0.4  # a fault whose own rows have this mean probability can be looked for
-# Rows. A shorter recovery is the lag of the pooling itself, and teaches the heads how a fault ends.
-_SWINGING = 64
-_LONGEST_SWING = 2  # times a fault's median recovery; what outlasts that is a mode of the plant
 _SHORTEST = 0.2  # of the fault's median length; what is briefer is an ordinary false alarm
 
 
@@ -69,7 +67,7 @@ def audit(prepared: Prepared, settings: Settings) -> Audit:
     # Far from normal, any fault's name will do; elsewhere only that of one which can be seen.
     believed = np.where(sizes[normal, None] > _FAR, np.arange(len(seen)) != NORMAL, seen)
     rows, chances = samples.rows[normal], chances[normal] * believed
-    cleaned, found = runs.labels.copy(), []
+    still_faulty, found = np.zeros(len(starts), int), []
     for event in np.flatnonzero(labels == NORMAL):
         here = slice(*np.searchsorted(rows, [starts[event], stops[event]]))
         recovered = starts[event] if event in after else -np.inf
@@ -79,18 +77,13 @@ def audit(prepared: Prepared, settings: Settings) -> Audit:
             fault = int(means.argmax())
             if start - recovered < reach:
                 recovered = stop
-                cleaned[starts[event] : stop] = UNLABELLED
+                still_faulty[event] = stop - starts[event]
             elif means.sum() > _PLAINLY and stop - start >= max(
                 _SHORTEST * np.median(lengths[labels == fault]), _SMOOTHING
             ):
                 found.append((start, stop, fault, event))
-    swings = np.add.reduceat(cleaned != runs.labels, starts)[after]
-    for fault in np.unique(labels[after - 1]):
-        own = labels[after - 1] == fault
-        usual = int(np.median(swings[own]))
-        longest = _LONGEST_SWING * usual if swings[own].mean() >= _SWINGING else 0
-        ends = starts[after[own]] + np.minimum(swings[own], longest)
-        cleaned[ranges(ends, stops[after[own]])] = NORMAL
+    cleaned = runs.labels.copy()
+    cleaned[recoveries(prepared, samples, trusted, after, still_faulty[after])] = UNLABELLED
     recovering = int(np.sum(cleaned != runs.labels))
     unlogged = _fewer_than_logged(found, runs)
     for start, stop, _, event in unlogged:

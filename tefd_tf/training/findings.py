@@ -15,6 +15,7 @@ from tefd_tf.training.front import Prepared
 _DEAF = 8.0  # normal deviations; a shift that needs more is as good as out of range
 _FEW_EVENTS = 3
 _UNREAD = "Deaf to {}: training had no reading. Export these tags, or leave them out."
+_COUNTERS = "Deaf to {}: counters, which leave any range in time. Export their rates instead."
 _HARD_OF_HEARING = (
     "Hard of hearing on {}: training saw too few levels, or too many jumps. A longer history, or "
     "the setpoints that move these tags, would help."
@@ -36,12 +37,14 @@ def findings(
 ) -> Findings:
     prepared = checked.prepared
     sensors, shifts = np.array(prepared.runs.sensors), _smallest_shifts(prepared, limits)
-    unread = ~np.isfinite(prepared.scaling.spread)
+    unused = ~np.isfinite(prepared.scaling.spread)
+    blank = np.isnan(prepared.runs.values).all(axis=0)
     faint = [each for each in validation if each.confusable_with_normal]
     rare = [each.name for each in faint if each.events < _FEW_EVENTS]
     concerned = {
-        _UNREAD: sensors[unread].tolist(),
-        _HARD_OF_HEARING: sensors[(shifts > _DEAF) & ~unread].tolist(),
+        _UNREAD: sensors[blank].tolist(),
+        _COUNTERS: sensors[unused & ~blank].tolist(),
+        _HARD_OF_HEARING: sensors[(shifts > _DEAF) & ~unused].tolist(),
         _RARE: rare,
         _FAINT: [each.name for each in faint if each.name not in rare],
     }
