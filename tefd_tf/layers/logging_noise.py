@@ -17,6 +17,7 @@ _MOST_STALE_NOISE = 2.0  # two unrelated readings of a tag differ by this varian
 _PRIOR_ROWS = 4.0  # of fresh readings, so that a run's first repeat proves nothing
 _CLEARLY_STALE = 0.15  # more than chance adds to the share of stale rows
 _COARSE_PLANT = 0.1  # where this share of the other tags are coarse too, a still one is not frozen
+_STOPPED_PLANT = 0.2  # where this share of the tags stand still, the historian is not to blame
 _LARGEST_STEP = 3.0  # in squared usual steps, so that one jump does not hide smoothing
 _PLAIN_QUANTUM = 0.01  # usual steps; chance alone leaves no common divisor so large
 _WIDEST_QUANTUM = 100.0  # normal deviations; keeps the noise of wild readings finite
@@ -83,34 +84,45 @@ class LoggingNoise(FittedLayer):
 
     def call(self, rows: Tensor) -> dict[str, Tensor]:
         (decimal, divisor), counts = self.quanta(rows), self.stale_counts(rows)
-        quantum = ops.maximum(decimal, divisor)
         shares = counts / ops.minimum(position(rows) + _PRIOR_ROWS, float(self.span))[..., None]
         stale = ops.max(
             ops.relu(shares - self.usual_stale) / (1 - self.usual_stale + 1e-6), axis=-2
         )
         count, share = counts[:, :, 0], shares[:, :, 0]
-        width = ops.minimum(quantum * self.gain, _WIDEST_QUANTUM)
-        rounding = ops.relu(ops.square(width) - ops.square(self.usual_quantum * self.gain))
-        moves = indicator(self.gain > 0)
-        # Compression is set for a whole historian, and a lively tag alone hardly shows it.
-        held = ops.maximum(stale, ops.relu(self.plant_share(share) - self.usual_plant_stale))
-        holding = _STALE_VARIANCE * ops.square(held * self.step * self.gain) / (1.02 - held)
+        noise = self._rounding(ops.maximum(decimal, divisor)) + self._holding(stale, share)
 
-        still = moves * indicator(count >= self.span)
         plain = indicator(divisor > _PLAIN_QUANTUM * self.step) * indicator(share < 0.5)
-        rounder = ops.maximum(decimal, divisor * plain) > 2 * self.usual_quantum
-        coarse = (moves - still) * indicator(ops.logical_or(rounder, stale > _CLEARLY_STALE))
-        few = ops.sum(coarse, -1, keepdims=True) < ops.maximum(_COARSE_PLANT * ops.sum(moves), 1.5)
+        rounder = indicator(ops.maximum(decimal, divisor * plain) > 2 * self.usual_quantum)
+        widths, away = decimal * self.gain, ops.abs(rows - self.center) * self.gain
+        blind = rounder * indicator(widths > _BLINDING) * indicator(away < widths / 2 + _BLINDING)
+
+        moves = indicator(self.gain > 0)
+        still = moves * indicator(count >= self.span)
+        coarse = (moves - still) * ops.maximum(rounder, indicator(stale > _CLEARLY_STALE))
+        frozen = still * self._few(coarse, _COARSE_PLANT) * indicator(self.usual_stale[0] < 1)
+
         smoother = moves * indicator(self.liveliness(rows) < self.least_liveliness)
-        noise = rounding / 12 + ops.minimum(holding, _MOST_STALE_NOISE)
-        coarser = ops.where(coarse > 0, HELD - indicator(rounder), AVERAGED * smoother)
+        coarser = ops.where(coarse > 0, HELD - rounder, AVERAGED * smoother)
+        coarser = ops.maximum(coarser, ROUNDED * blind)
         (seen,) = trailing_sums(1 - indicator(ops.isnan(rows)), (self.span,))
         coarser *= indicator(position(rows) > self.span) * indicator(2 * seen > self.span)
-        frozen = still * indicator(few) * indicator(self.usual_stale[0] < 1)
-        widths, away = decimal * self.gain, ops.abs(rows - self.center) * self.gain
-        blind = indicator(rounder) * indicator(widths > _BLINDING)
-        blind *= indicator(away < widths / 2 + _BLINDING)
+        coarser *= self._few(still * (1 - blind), _STOPPED_PLANT)
         return {"noise": noise, "frozen": frozen, "blind": blind, "coarser": coarser}
+
+    def _rounding(self, quantum: Tensor) -> Tensor:
+        width = ops.minimum(quantum * self.gain, _WIDEST_QUANTUM)
+        return ops.relu(ops.square(width) - ops.square(self.usual_quantum * self.gain)) / 12
+
+    def _holding(self, stale: Tensor, share: Tensor) -> Tensor:
+        # Compression is set for a whole historian, and a lively tag alone hardly shows it.
+        held = ops.maximum(stale, ops.relu(self.plant_share(share) - self.usual_plant_stale))
+        variance = _STALE_VARIANCE * ops.square(held * self.step * self.gain) / (1.02 - held)
+        return ops.minimum(variance, _MOST_STALE_NOISE)
+
+    def _few(self, flags: Tensor, share: float) -> Tensor:
+        """`[batch, time, 1]`: 1 where under that share of the moving tags is flagged, or one."""
+        most = ops.maximum(share * ops.sum(indicator(self.gain > 0)), 1.5)
+        return indicator(ops.sum(flags, axis=-1, keepdims=True) < most)
 
     def compute_output_shape(self, rows_shape: tuple) -> dict[str, tuple]:
         return dict.fromkeys(("noise", "frozen", "blind", "coarser"), rows_shape)

@@ -29,7 +29,7 @@ class SensorCheck(FittedLayer):
     The likeliest fault is vetoed if a tag is isolated and that fault seldom looked so (`mimics`),
     or if a tag is out of range that the fault does not move (`moves`). An isolated tag is the
     `suspect` only if it is dead, or other tags `witness` it: a lone gauge may be telling the
-    truth. Nor is it while another tag is out of range, which makes the condition new.
+    truth. Nor is it while another tag's own level is far out, which no transmitter can cause.
 
     Takes `ControlLimits`'s outputs, `dead` and `beyond` `[batch, time, sensors]`, and `logits`.
     Returns, each `[batch, time]`: `suspect`, an int32 tag or -1; `veto`, 0 or 1.
@@ -86,7 +86,9 @@ class SensorCheck(FittedLayer):
 
         unmoved = ops.max(beyond * (1 - ops.take(self.moves, fault, axis=0)), axis=-1) > 0
         veto = ops.logical_or(ops.logical_and(isolated >= 0, seen < _OFTEN), unmoved)
-        witnessed = ops.max(which * self.witness, axis=-1) > ops.max(beyond * (1 - which), axis=-1)
+        levels = ops.abs(distances[:, :, 0] * self.gain[0])[..., : self.sensors]
+        upset = ops.maximum(beyond, indicator(levels > _QUIET)) * (1 - which)
+        witnessed = ops.max(which * self.witness, axis=-1) > ops.max(upset, axis=-1)
         blamed = ops.logical_or(only_dead, ops.logical_and(witnessed, seen < _EVER))
         return {"suspect": ops.where(blamed, isolated, -1), "veto": indicator(veto)}
 
