@@ -14,9 +14,11 @@ MIN_NORMAL_ROWS = 50
 MAX_IMAGE_CELLS = 100_000  # window x sensors, for the papers' networks
 MAX_REQUEST_BYTES = 16 * 2**20  # of one request or message to the service
 MAX_REQUEST_ROWS = 50_000
+MAX_REFUSED_ROWS = 1_000  # of one request. Bad rows are slow to read, so the rest are not read
+MAX_ROW_CELLS = 4 * MAX_SENSORS  # a tag may come with a quality, a time and a unit
 MAX_WAITING_ROWS = 10_000  # a few seconds' work; while more wait, the service takes no others
 MAX_NAME_LENGTH = 200  # characters in the name of a unit, a fault or an operator
-MAX_COMMENT_LENGTH = 2_000
+MAX_TEXT_LENGTH = 2_000  # characters in a comment, a path or a cell
 MAX_SHELVING_SECONDS = 7 * 86_400  # so that no alarm is put away and forgotten
 DEFAULT_KEEP_DAYS = 30.0  # of the service's stored rows
 

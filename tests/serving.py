@@ -96,7 +96,7 @@ def get(client, path, **query):
     return client.get(path, params=query).raise_for_status().json()
 
 
-def post(client, path, **fields):
+def post(client, path, /, **fields):
     return client.post(path, json=fields).raise_for_status().json()
 
 

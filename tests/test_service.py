@@ -30,7 +30,7 @@ from serving import (
 
 from tefd_tf.errors import InputError
 from tefd_tf.limits import MAX_REQUEST_BYTES, MAX_REQUEST_ROWS
-from tefd_tf.service import admission, engine
+from tefd_tf.service import admission, engine, plant
 from tefd_tf.service.state import rows as stored_rows
 
 LEAKING = table_of("A", "leak")
@@ -115,6 +115,7 @@ BAD_INPUT = {
     "blank unit": (row(unit=" "), 422, "'unit'"),
     "unprintable unit": (row(unit="\ud800"), 422, "printable"),
     "vast number": (row(flow=10**400), 422, "Cannot read"),
+    "long cell": (row(flow="1" * 2_001), 422, "characters"),
     "too many rows": (json.dumps([{}] * (MAX_REQUEST_ROWS + 1)), 413, "50,000 rows"),
 }
 
@@ -144,6 +145,12 @@ def test_an_oversized_request_is_refused_before_it_ends(client, declared):
         connection.sendall(f"POST /api/rows HTTP/1.1\r\nHost: localhost\r\n{head}\r\n\r\n".encode())
         connection.sendall(body)
         assert connection.makefile().readline().split()[1] == "413"
+
+
+def test_a_request_full_of_bad_rows_is_not_read_to_its_end(client, monkeypatch):
+    monkeypatch.setattr(plant, "MAX_REFUSED_ROWS", 2)
+    answer = client.post("/api/rows", json=[{}, {}, *records(HEALTHY[:1])]).json()
+    assert (answer["accepted"], "Too many" in answer["refused"][2]["error"]) == (0, True)
 
 
 def test_the_number_of_units_is_limited_until_one_is_retired(client, monkeypatch):

@@ -17,6 +17,7 @@ from conftest import SENSORS
 from paho.mqtt import publish
 from plant_servers import PASSWORD, USER, Mosquitto, OpcUa, PostgreSql
 from serving import (
+    PATIENCE,
     diagnosed,
     free_port,
     get,
@@ -32,7 +33,7 @@ from serving import (
 from tefd_tf.errors import InputError
 from tefd_tf.service.addresses import Address
 from tefd_tf.service.broker import Broker
-from tefd_tf.service.sources import sampling
+from tefd_tf.service.sources import sampling, sql
 from tefd_tf.service.state.rows import Excerpt
 
 A, B = table_of("A", "leak")[40:160], table_of("B", "normal")[40:160]
@@ -176,16 +177,20 @@ def test_postgresql(model, model_folder, state, tmp_path):
             until(lambda: "read-only" in str(get(client, "/health")["troubles"]))
 
 
-def test_sqlite_is_polled_from_the_last_time_stored(model, model_folder, state, tmp_path):
+def test_a_stamp_from_the_future_does_not_stop_the_polling(
+    model, model_folder, state, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(sql, "_OVERLAP_SECONDS", 0)
     wiring = {"sources": [f"sqlite:///{tmp_path}/plant.db"]}
     wiring["reading"] = {"unit": "unit", "query": "SELECT * FROM history"}
-    with closing(sqlite3.connect(tmp_path / "plant.db")) as plant:
-        for part in (BOTH[:100], BOTH[100:]):
-            part.to_sql("history", plant, index=False, if_exists="append")
-            with running(model_folder, state, **wiring) as client:
-                has_taken(client, plant.execute("SELECT count(*) FROM history").fetchone()[0])
-                states = states_of(client, "A")
-    assert states == diagnosed(model, A)
+    with closing(sqlite3.connect(tmp_path / "plant.db", timeout=PATIENCE)) as plant:
+        BOTH[:100].to_sql("history", plant, index=False)
+        with running(model_folder, state, **wiring) as client:
+            has_taken(client, 100)
+            A[:1].assign(time=7e9).to_sql("history", plant, index=False, if_exists="append")
+            until(lambda: source_of(client)["refused"])
+            BOTH[100:].to_sql("history", plant, index=False, if_exists="append")
+            check_end(client, model)
 
 
 @contextmanager

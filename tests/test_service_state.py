@@ -1,5 +1,6 @@
 """The state folder: through SIGKILL, through a change of model, and from an earlier release."""
 
+import json
 import os
 import random
 import signal
@@ -26,13 +27,17 @@ from serving import (
     client_of,
     diagnosed,
     get,
+    post,
     records,
     running,
     send,
+    states_of,
     table_of,
     until,
 )
+from typer.testing import CliRunner
 
+from tefd_tf.cli import app
 from tefd_tf.errors import InputError
 from tefd_tf.service.state.folder import DATABASE, FORMAT_VERSION, StateFolder
 
@@ -148,6 +153,29 @@ def test_sigkill_loses_and_doubles_nothing(plant_model, tmp_path):
     assert all(x["acknowledged"] and x["shelved"] and x["verdict"] == f"F{x['id']}" for x in alarms)
     counts = Counter(entry["event"] for entry in log)
     assert [counts[each] for each in ("raised", "acknowledged", "verdict")] == [len(alarms)] * 3
+
+
+def test_a_refit_without_data_learns_what_was_normal_and_says_what_it_forgot(
+    model_folder, tmp_path
+):
+    state, refitted = tmp_path / "state", tmp_path / "refitted"
+    command = ["refit", "--state", str(state), "--out", str(refitted)]
+    assert "has used" in CliRunner().invoke(app, command).stderr
+    with running(model_folder, state) as client:
+        assert "no rows yet" in CliRunner().invoke(app, command).stderr
+        send(client, table_of("A", "normal", "overspeed", "normal", "overspeed", seed=40))
+        for alarm in get(client, "/api/alarms"):
+            post(client, f"/api/alarms/{alarm['id']}/verdict", verdict="normal")
+    assert "forgotten 'leak'" in CliRunner().invoke(app, command, catch_exceptions=False).stdout
+    comparison = json.loads(StateFolder(state).proposal.read_text())["comparison"]
+    (judged,) = (each for each in comparison if each["rows from"] == "verdicts")
+    assert float(judged["old"]) < 0.5 < float(judged["new"])
+
+    with running(refitted, state) as client:  # a restart with another model takes that up
+        assert get(client, "/api/model")["classes"] == ["normal"]
+        assert len(states_of(client, "A")) == 960
+        assert "leak" in post(client, "/api/model", path=str(model_folder))["classes"]
+        assert client.post("/api/model", json={"path": str(state)}).status_code == 422
 
 
 def test_the_folder_of_format_1_opens(model, model_folder, tmp_path):

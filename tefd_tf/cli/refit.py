@@ -34,7 +34,7 @@ def refit(
     from tefd_tf.storage.folder import check_target
 
     folder = StateFolder(state)
-    refuse_overwriting(out, [folder.model_path(""), *inputs_of(data, reading)])
+    refuse_overwriting(out, [folder.models, *inputs_of(data, reading)])
     check_target(out)
     result = refit_model(folder, data, reading)
     result.model.save(out)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import os
 import signal
@@ -63,6 +64,7 @@ def serve(
         policy = Policy(reading, Delays(on_delay, off_delay, rename_delay), silence, keep_days)
         wiring = Wiring(host, port, token, source or (), notify or ())
         with open_service(model, state, policy, wiring) as service:
+            gc.freeze()  # or each full collection would go through TensorFlow's objects
             say(f"Serving on {service.url}")
             service.run()
 

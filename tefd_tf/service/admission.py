@@ -10,7 +10,7 @@ import numpy as np
 
 from tefd_tf.data.schema import Schema
 from tefd_tf.errors import InputError
-from tefd_tf.limits import MAX_LIVE_UNITS, MAX_NAME_LENGTH
+from tefd_tf.limits import MAX_LIVE_UNITS, MAX_NAME_LENGTH, MAX_ROW_CELLS, MAX_TEXT_LENGTH
 from tefd_tf.reading import LiveReader, LiveRow
 from tefd_tf.reading.columns.holds import Holder
 from tefd_tf.reading.columns.names import listing, tidy
@@ -39,8 +39,7 @@ class Admission:
 
     def read(self, row: Any) -> Arrival | None:
         """None for a row that was taken before. Raises `InputError` for one that is refused."""
-        if not isinstance(row, dict) or not set(map(type, row.values())) <= _CELLS:
-            raise InputError("Expected a row: an object of numbers and texts by column name.")
+        _check_shape(row)
         try:
             arrival = read_row(self._reader, self._schema, row)
         except InputError:
@@ -87,7 +86,8 @@ class Admission:
         """One wrong stamp would make all the unit's later rows look late."""
         cells = self._reader.cells
         before = progress.clock if progress else None
-        if before and before.dated != cells.clock.dated:
+        leaps = progress is not None and arrival.seconds - progress.last > _EARLIEST
+        if before and (before.dated != cells.clock.dated or (leaps and not before.dated)):
             expected = "a date" if before.dated else "an elapsed time"
             raise InputError(f"Expected {expected}, as before, received {self._time(arrival)}.")
         if cells.clock.counted or not (cells.clock.dated or self._schema.dated):
@@ -126,6 +126,16 @@ class Admission:
 
     def _time(self, arrival: Arrival) -> str:
         return listing([arrival.cells[name] for name in self._reader.cells.roles.time])
+
+
+def _check_shape(row: Any) -> None:
+    if not isinstance(row, dict) or not set(map(type, row.values())) <= _CELLS:
+        raise InputError("Expected a row: an object of numbers and texts by column name.")
+    texts = [*row, *(cell for cell in row.values() if type(cell) is str)]
+    if len(row) > MAX_ROW_CELLS or max(map(len, texts), default=0) > MAX_TEXT_LENGTH:
+        raise InputError(
+            f"Expected at most {MAX_ROW_CELLS:,} cells, of up to {MAX_TEXT_LENGTH:,} characters."
+        )
 
 
 def read_row(reader: LiveReader, schema: Schema, row: dict[str, Any]) -> Arrival:

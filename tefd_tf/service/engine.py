@@ -24,11 +24,15 @@ class Busy(Exception):
 
 
 class _Job(NamedTuple):
-    """Either rows or an action."""
+    """Either the rows of some requests, or an action."""
 
     future: Future[Any]
-    rows: Sequence[Any] = ()
+    requests: Sequence[Sequence[Any]] = ()
     action: Callable[[Plant], Any] | None = None
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.requests))
 
 
 class Engine:
@@ -57,11 +61,11 @@ class Engine:
                 self._news.notify()
             thread.join()
 
-    def take(self, rows: Sequence[Any]) -> Future[Receipt]:
+    def take(self, *requests: Sequence[Any]) -> Future[list[Receipt]]:
         """Done once the rows are stored and diagnosed. Raises `Busy`, at once or then."""
         if self.waiting_rows >= MAX_WAITING_ROWS:
             raise Busy(f"{self.waiting_rows:,} rows are waiting already.")
-        return self._submit(_Job(Future(), rows))
+        return self._submit(_Job(Future(), requests))
 
     def act(self, action: Callable[[Plant], T]) -> Future[T]:
         """Runs `action` in a transaction. It may raise `InputError` before it changes a unit."""
@@ -73,7 +77,7 @@ class Engine:
             if self._stopping:
                 raise Busy("The service is stopping.")
             self._jobs.append(job)
-            self.waiting_rows += len(job.rows)
+            self.waiting_rows += job.size
             self._news.notify()
         return job.future
 
@@ -100,13 +104,13 @@ class Engine:
             except Exception as error:
                 self._fail(jobs, error)
             with self._news:
-                self.waiting_rows -= sum(len(job.rows) for job in jobs)
+                self.waiting_rows -= sum(job.size for job in jobs)
 
     def _work(self, jobs: list[_Job]) -> None:
         if sending := [job for job in jobs if job.action is None]:
-            receipts = self.plant.take([job.rows for job in sending])
-            for job, receipt in zip(sending, receipts, strict=True):
-                job.future.set_result(receipt)
+            receipts = iter(self.plant.take([rows for job in sending for rows in job.requests]))
+            for job in sending:
+                job.future.set_result([next(receipts) for _ in job.requests])
         for future, _, action in jobs:
             if action:
                 try:

@@ -9,11 +9,11 @@ from typing import Any
 from tefd_tf.data.states import OTHER_STATES
 from tefd_tf.errors import InputError
 from tefd_tf.limits import (
-    MAX_COMMENT_LENGTH,
     MAX_NAME_LENGTH,
     MAX_REQUEST_BYTES,
     MAX_REQUEST_ROWS,
     MAX_SHELVING_SECONDS,
+    MAX_TEXT_LENGTH,
 )
 from tefd_tf.reading.columns.names import fold, listing, match
 
@@ -82,7 +82,7 @@ class Fields:
 
     @property
     def comment(self) -> str:
-        return self.text(*_COMMENT_FIELDS, longest=MAX_COMMENT_LENGTH)
+        return self.text(*_COMMENT_FIELDS, longest=MAX_TEXT_LENGTH)
 
     def shelf_seconds(self) -> float:
         units = [name for name in _SECONDS_IN if name in self._fields]

@@ -1,6 +1,5 @@
 """The model that is served, and those before it that can be gone back to."""
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,7 +24,7 @@ class Served:
 
     @classmethod
     def kept(cls, folder: StateFolder, model_id: str) -> "Served":
-        return cls(model_id, load(folder.model_path(model_id)))
+        return cls(model_id, load(folder.models / model_id))
 
     @classmethod
     def copied(cls, folder: StateFolder, source: Path) -> "Served":
@@ -33,9 +32,10 @@ class Served:
         return cls(folder.keep_model(source), model)
 
     def compiled(self) -> "Served":
-        """Scores a row, so that the first real one need not wait for that."""
+        """Scores and explains a row, so that the first real ones need not wait for that."""
         row = LiveRow(self.model.normal_value.astype(np.float32), True, {}, None)
         diagnose_together({LiveScorer(self.model): [row]})
+        self.model.deviations(row.values[None])
         return self
 
 
@@ -63,9 +63,3 @@ def note_served(db: Database, served: Served, back: bool = False) -> None:
     set_setting(db, "models", [*earlier, served.id][-_KEPT_MODELS:])
     set_setting(db, "sensors", served.model.sensors)
     set_setting(db, "period", served.model.period)
-
-
-def drop_unlisted(folder: StateFolder, db: Database) -> None:
-    wanted = {folder.model_path(model_id) for model_id in lineage(db)}
-    for path in set(folder.model_path("").iterdir()) - wanted:
-        shutil.rmtree(path, ignore_errors=True)

@@ -16,7 +16,7 @@ from tefd_tf.data.states import NO_DATA
 from tefd_tf.delays import DEFAULT_DELAYS, Delays
 from tefd_tf.errors import InputError
 from tefd_tf.inference.diagnosis import Reference
-from tefd_tf.limits import DEFAULT_KEEP_DAYS
+from tefd_tf.limits import DEFAULT_KEEP_DAYS, MAX_REFUSED_ROWS
 from tefd_tf.reading import LiveRow
 from tefd_tf.reading.time.stamps import DAY
 from tefd_tf.service import models
@@ -210,6 +210,9 @@ class Plant:
     def _admit(self, admission: Admission, sent: Sequence[Any]) -> Receipt:
         receipt, journal, reader = Receipt(), [], self.monitor.reader
         for place, row in enumerate(sent):
+            if len(receipt.refused) >= MAX_REFUSED_ROWS:
+                receipt.refused.append((place, "Too many rows before it were refused."))
+                continue
             try:
                 if (arrival := admission.read(row)) is None:
                     receipt.duplicates += 1

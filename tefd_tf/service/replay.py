@@ -1,10 +1,9 @@
 """`tefd demo --live`: Tennessee Eastman's test runs, sent to the service as a few units."""
 
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -29,7 +28,8 @@ _UNITS = {
     "Line E": (7, 100),
 }
 _FAULT_ROWS = 240  # then the normal run follows, and then the fault again
-_HISTORY_ROWS = 200  # sent at once, so that the trends are not empty
+_FIRST_DAY = datetime(2025, 3, 3, 6, tzinfo=UTC)  # of an invented calendar
+_HISTORY_ROWS = 60  # sent at once, so that the trends are not empty
 _SECONDS_PER_ROW = 0.5
 
 
@@ -47,12 +47,11 @@ def replayed_service(model: Path, state: Path, port: int) -> Iterator[Service]:
 
 
 def _send(url: str, runs: Runs, done: threading.Event) -> None:
-    start = (time.time() // PERIOD - _HISTORY_ROWS) * PERIOD
     cycles = {unit: _cycle(runs, *story) for unit, story in _UNITS.items()}
     unsent: list[dict[str, Any]] = []
     with httpx.Client(trust_env=False) as client:
         for step in count():
-            stamp = datetime.fromtimestamp(start + step * PERIOD, UTC).isoformat()
+            stamp = (_FIRST_DAY + timedelta(seconds=step * PERIOD)).isoformat()
             for unit, cycle in cycles.items():
                 readings = zip(runs.sensors, cycle[step % len(cycle)].tolist(), strict=True)
                 unsent.append({"unit": unit, "time": stamp, **dict(readings)})
@@ -68,10 +67,9 @@ def _send(url: str, runs: Runs, done: threading.Event) -> None:
 
 
 def _cycle(runs: Runs, run: int, wait: int) -> np.ndarray:
-    """Normal rows, the run into its fault, and normal rows again."""
+    """The run into its fault, and then normal rows."""
     normal = runs.select([0]).values
     if not run:
         return normal
-    lead = _HISTORY_ROWS + wait - TEST_ONSET
-    faulty = runs.select([run]).values[: TEST_ONSET + _FAULT_ROWS]
-    return np.concatenate([normal[:lead], faulty, normal[-_FAULT_ROWS:]])
+    faulty = runs.select([run]).values[TEST_ONSET - _HISTORY_ROWS - wait : TEST_ONSET + _FAULT_ROWS]
+    return np.concatenate([faulty, normal[:_FAULT_ROWS]])

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import uvicorn
 
+from tefd_tf import progress
 from tefd_tf.errors import InputError
 from tefd_tf.service import models, sources
 from tefd_tf.service.addresses import Address
@@ -48,7 +49,8 @@ class Service:
 
     def run(self) -> None:
         """Answers requests until a signal, or until `server.should_exit`."""
-        self.server.run([self.listener])
+        with progress.shown(False):
+            self.server.run([self.listener])
 
 
 @contextmanager
@@ -119,7 +121,7 @@ def _restored(folder: StateFolder, model: Path, policy: Policy, stack: ExitStack
     with db:
         models.note_served(db, wanted.compiled())
         set_setting(db, "started with", given.id)
-    models.drop_unlisted(folder, db)
+    folder.drop_models_but(models.lineage(db))
     if wanted.id != given.id:
         _log.warning("Serving the model %s, which was taken up in place of %s.", wanted.id, model)
     return plant

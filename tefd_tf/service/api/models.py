@@ -8,7 +8,7 @@ from typing import Any
 from fastapi import APIRouter, Request
 
 from tefd_tf.errors import InputError
-from tefd_tf.limits import MAX_COMMENT_LENGTH
+from tefd_tf.limits import MAX_TEXT_LENGTH
 from tefd_tf.service import models
 from tefd_tf.service.api.exchange import Json, fields_of
 from tefd_tf.service.engine import Engine
@@ -41,7 +41,7 @@ def routes(folder: StateFolder, engine: Engine) -> APIRouter:
             if served.id != plant.served.id:
                 models.check_fits(plant.db, served.model)
                 plant.take_up(served, operator, back)
-                models.drop_unlisted(folder, plant.db)
+                folder.drop_models_but(models.lineage(plant.db))
 
         await to_thread(served.compiled)
         await wrap_future(engine.act(act))
@@ -54,7 +54,7 @@ def routes(folder: StateFolder, engine: Engine) -> APIRouter:
     @router.post("")
     async def change(request: Request) -> Json:
         fields, proposed = await fields_of(request, "path"), proposal()
-        path = fields.text("path", "model", longest=MAX_COMMENT_LENGTH)
+        path = fields.text("path", "model", longest=MAX_TEXT_LENGTH)
         if not (path := path or (proposed or {}).get("path", "")):
             raise InputError('Expected {"path": "MODEL"}, or run `tefd refit` first.')
         try:

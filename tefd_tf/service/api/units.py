@@ -26,7 +26,7 @@ def routes(folder: StateFolder, engine: Engine, health: Health) -> APIRouter:
         try:
             sent = rows_in(await body_of(request))
             with health.delay.time():
-                receipt = await wrap_future(engine.take(sent))
+                (receipt,) = await wrap_future(engine.take(sent))
         except Busy:
             health.http.counts["pushed_back"] += len(sent)
             raise

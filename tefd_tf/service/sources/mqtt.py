@@ -62,12 +62,14 @@ class MqttSource(Source):
     def _take(self, inbox: queue.Queue[MQTTMessage]) -> list[MQTTMessage]:
         """Hands over what has come, and returns those messages."""
         messages: list[MQTTMessage] = []
-        rows: list[Any] = []
+        requests: list[list[Any]] = []
+        rows = 0
         with suppress(queue.Empty):
-            while len(rows) < MAX_WAITING_ROWS and len(messages) < _WAITING_MESSAGES:
+            while rows < MAX_WAITING_ROWS and len(messages) < _WAITING_MESSAGES:
                 messages.append(inbox.get(block=not messages, timeout=_POLL_SECONDS))
-                rows += self._rows_in(messages[-1])
-        self.hand_over(rows)
+                requests.append(self._rows_in(messages[-1]))
+                rows += len(requests[-1])
+        self.hand_over(*requests)
         return messages
 
     def _rows_in(self, message: MQTTMessage) -> list[Any]:

@@ -39,7 +39,7 @@ class Tally:
     def add(self, receipt: Receipt) -> None:
         self.counts.update(accepted=receipt.accepted, duplicate=receipt.duplicates)
         if receipt.refused:
-            self.refuse(receipt.refused[-1][1], len(receipt.refused))
+            self.refuse(receipt.refused[0][1], len(receipt.refused))
         if receipt.accepted:
             self.heard, self.newest = time.time(), receipt.newest
 
@@ -58,19 +58,21 @@ class Source(Link):
         self.options: ReadOptions = self.schema.options.overridden_by(engine.plant.policy.reading)
         self._logged_at = -float(_QUIET_SECONDS)
 
-    def hand_over(self, rows: list[Any]) -> None:
-        """Returns once they are stored. While the service is busy, the source waits."""
-        while rows:
+    def hand_over(self, *requests: list[Any]) -> list[Receipt]:
+        """Returns once their rows are stored. While the service is busy, the source waits."""
+        while any(requests):
             try:
-                receipt = self.engine.take(rows).result()
+                receipts = self.engine.take(*requests).result()
             except Busy:
                 if self.stopping.wait(_BUSY_PAUSE_SECONDS):
                     raise
-            else:
+                continue
+            for receipt in receipts:
                 self.tally.add(receipt)
-                if receipt.refused:
-                    self.log_refusal()
-                return
+            if any(receipt.refused for receipt in receipts):
+                self.log_refusal()
+            return receipts
+        return []
 
     def log_refusal(self) -> None:
         if time.monotonic() - self._logged_at >= _QUIET_SECONDS:

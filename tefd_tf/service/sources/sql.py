@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sql
 
 from tefd_tf.errors import InputError
+from tefd_tf.limits import MAX_REFUSED_ROWS
 from tefd_tf.reading.columns.names import listing, match
 from tefd_tf.reading.columns.vocabulary import obvious
 from tefd_tf.service.addresses import Address
@@ -19,10 +20,10 @@ from tefd_tf.service.sources.source import Source, as_cell
 from tefd_tf.service.state.folder import set_setting, setting
 
 _POLL_SECONDS = 1.0
-_ROWS_AT_ONCE = 2_000
 # Rows are not committed in the order of their times. So those that came in the last seconds are
 # asked for again, and any that has turned up among them is taken.
 _OVERLAP_SECONDS, _OVERLAP_ROWS = 10.0, 10_000
+_POSTGRESQL_TIMEOUTS = ("connect_timeout", "keepalives_idle", "keepalives_interval")
 
 
 class _Seen(NamedTuple):
@@ -45,6 +46,7 @@ class SqlSource(Source):
         self._key = "read from " + hashlib.sha256(named.encode()).hexdigest()
         self._since = _restored(engine.act(lambda plant: setting(plant.db, self._key)).result())
         self._seen: deque[_Seen] = deque()
+        self._refused: set[int] = set()  # their times may be wrong, so they move nothing on
 
     def follow(self) -> None:
         with self._database.connect() as connection:
@@ -57,8 +59,8 @@ class SqlSource(Source):
                 query = (
                     ordered if self._since is None else ordered.where(sql.column(column) >= since)
                 )
-                known = {each.cells for each in self._seen}
-                result = connection.execute(query.execution_options(yield_per=_ROWS_AT_ONCE))
+                known = self._refused | {each.cells for each in self._seen}
+                result = connection.execute(query.execution_options(yield_per=MAX_REFUSED_ROWS))
                 self.connected()
                 for some in result.mappings().partitions():
                     self._take([dict(row) for row in some], column, known)
@@ -80,7 +82,17 @@ class SqlSource(Source):
                 seen.append(_Seen(record[column], cells, now))
         if not rows:
             return
-        self.hand_over(rows)
+        refused = {place for place, _ in self.hand_over(rows)[0].refused}
+        self._refused.update(seen[place].cells for place in refused)
+        seen = [each for place, each in enumerate(seen) if place not in refused]
+        if len(self._refused) > _OVERLAP_ROWS:
+            self._refused.clear()
+            if not seen:  # to ask for them all every second would only load the database
+                raise InputError(f"Its rows are refused. {self.tally.last_refusal}")
+        if seen:
+            self._move_on(seen, now)
+
+    def _move_on(self, seen: list[_Seen], now: float) -> None:
         recent = self._seen = deque(sorted([*self._seen, *seen], key=lambda each: each.time))
         while len(recent) > _OVERLAP_ROWS or recent[0].at < now - _OVERLAP_SECONDS:
             if (oldest := recent[0].time) == recent[-1].time:
@@ -106,7 +118,7 @@ def _database(address: Address) -> sql.Engine:
         options: dict[str, Any] = {}
         if url.get_backend_name() == "postgresql":
             options["execution_options"] = {"postgresql_readonly": True}
-            options["connect_args"] = {"connect_timeout": TIMEOUT_SECONDS}
+            options["connect_args"] = dict.fromkeys(_POSTGRESQL_TIMEOUTS, TIMEOUT_SECONDS)
         if url.get_backend_name() == "sqlite":
             file = Path(url.database or "").resolve().as_uri()
             url = url.set(database=file, query={"mode": "ro", "uri": "true"})

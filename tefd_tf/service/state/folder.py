@@ -17,7 +17,7 @@ from tefd_tf.storage.folder import METADATA, NETWORK, read_metadata
 
 FORMAT_VERSION = 1
 DATABASE = "state.sqlite"
-_LOCK = "lock"
+_LOCK = "state.lock"
 _APPLICATION = int.from_bytes(b"tefd")  # SQLite's mark of whose file it is
 _BUSY_SECONDS = 60.0
 _MODEL_ID_DIGITS = 12
@@ -50,6 +50,7 @@ def id_of(model: Path) -> str:
 class StateFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.models = path / "served-models"
         self.proposal = path / "refit.json"  # the last refitted model, and how it compared
 
     @contextmanager
@@ -80,13 +81,15 @@ class StateFolder:
             pass
         shutil.rmtree(self.path)
 
-    def model_path(self, model_id: str) -> Path:
-        return self.path / "models" / model_id
+    def drop_models_but(self, wanted: list[str]) -> None:
+        for path in self.models.glob("[0-9a-f]" * _MODEL_ID_DIGITS):
+            if path.name not in wanted:
+                shutil.rmtree(path, ignore_errors=True)
 
     def keep_model(self, source: Path) -> str:
         """Copies a model in, so that it can be gone back to whatever becomes of `source`."""
         model_id = id_of(source)
-        if not (target := self.model_path(model_id)).exists():
+        if not (target := self.models / model_id).exists():
             with staged(target) as draft:
                 draft.mkdir()
                 for name in (METADATA, NETWORK):

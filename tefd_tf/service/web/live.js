@@ -43,7 +43,7 @@ function livePage(root) {
     ? [unitHeadPart(query.unit, run), openAlarmsPart(run), unitReportPart(query)]
     : [unitsPart(), openAlarmsPart(run), modelPart(run)];
   const operator = make("input", {
-    placeholder: "Your name, for the log",
+    placeholder: "Your name",
     ariaLabel: "Your name, for the log",
     value: localStorage.getItem("operator") ?? "",
     oninput: () => localStorage.setItem("operator", operator.value),
