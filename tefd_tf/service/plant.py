@@ -94,6 +94,8 @@ class Plant:
             if len(running) == 1 and not self._outlines[running[0]].names_unit:
                 monitor.expect_successor(running[0])
             self._moved |= monitor.feeds.keys()
+        for feed in monitor.feeds.values():  # no row could come meanwhile
+            feed.heard = time.monotonic()
 
     def take(self, requests: Sequence[Sequence[Any]]) -> list[Receipt]:
         """Stores and diagnoses the rows of some requests, together."""
@@ -137,7 +139,7 @@ class Plant:
     def take_up(self, served: Served, operator: str = "", back: bool = False) -> None:
         """Goes on with another model. Standing alarms keep their ids, if it agrees with them."""
         before, progress = self.served, self.monitor.reader.progress
-        heard = {unit: feed.heard for unit, feed in self.monitor.feeds.items()}
+        quiet = {unit: time.monotonic() - feed.heard for unit, feed in self.monitor.feeds.items()}
         outlines = {unit: self._outline(unit) for unit in progress}
         try:
             self.served = served
@@ -152,7 +154,7 @@ class Plant:
             self.served = before
             raise
         for unit, feed in self.monitor.feeds.items():
-            feed.heard = heard[unit]
+            feed.heard = time.monotonic() - quiet[unit]
 
     def retire(self, unit: str, operator: str) -> None:
         """Stops watching a unit, and ends its alarm. Its rows and alarms stay."""

@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from asyncua import Client, Node, ua
+from asyncua.crypto.uacrypto import load_certificate
+from cryptography import x509
 
 from tefd_tf.errors import InputError
 from tefd_tf.reading.columns.names import listing, match
@@ -23,6 +25,13 @@ _MOST_BROWSED = 100_000  # objects; a larger server needs ?node=
 _SEVERITY_BITS = 30  # a status code's top two bits are 0 for good
 _UNUSABLE = "Bad"  # as a cell, a reading that is neither trusted nor held
 _SECURITY_FIELDS = 5
+
+
+async def _uri_in(certificate: str) -> str:
+    """Servers refuse a client that calls itself other than its certificate does."""
+    extensions = (await load_certificate(certificate)).extensions
+    names = extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+    return names.get_values_for_type(x509.UniformResourceIdentifier)[0]
 
 
 class OpcUaSource(Source):
@@ -64,7 +73,9 @@ class OpcUaSource(Source):
         if address.user:
             client.set_user(address.user)
             client.set_password(address.password or "")
-        await client.set_security_string(self._security)
+        if self._security:
+            client.application_uri = await _uri_in(self._security.split(",")[2])
+            await client.set_security_string(self._security)
         async with client:
             await self._subscribe(client)
             self.connected()

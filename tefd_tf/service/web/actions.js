@@ -78,7 +78,11 @@ function askForVerdict(alarm, model) {
     make("label", radio("normal"), " This was normal"),
     make("label", other, " This was another fault"),
     field("Its name, old or new", name),
-    make("datalist", { id: "fault-names" }, known.map((value) => make("option", { value }))),
+    make(
+      "datalist",
+      { id: "fault-names" },
+      known.map((value) => make("option", { value })),
+    ),
     make("p.quiet", "The model learns from verdicts when it is refitted."),
   ];
   return ask(`What was alarm ${alarm.id}?`, controls, "Save", (values) =>

@@ -18,7 +18,9 @@ function unitAddress(unit, alarm) {
 }
 
 function shownTime(time) {
-  return String(time).replace(/(\d)T(\d)/, "$1 $2").replace(/(\+00:00|Z)$/, " UTC");
+  return String(time)
+    .replace(/(\d)T(\d)/, "$1 $2")
+    .replace(/(\+00:00|Z)$/, " UTC");
 }
 
 function awaitsSomeone(alarm) {
@@ -102,7 +104,10 @@ function alarmStatus(alarm) {
   return [
     alarm.end === null ? "Standing" : over,
     ", ",
-    make(awaitsSomeone(alarm) ? "span.awaiting" : "span", alarm.acknowledged ? "acknowledged" : "unacknowledged"),
+    make(
+      awaitsSomeone(alarm) ? "span.awaiting" : "span",
+      alarm.acknowledged ? "acknowledged" : "unacknowledged",
+    ),
     until && make("p.quiet", `Shelved until ${until}`),
   ];
 }
@@ -113,7 +118,9 @@ function alarmRemarks(alarm) {
     sensors.join(", "),
     alarm.note && make("p.quiet", alarm.note),
     alarm.verdict && make("p", "Verdict: ", make("b", alarm.verdict)),
-    alarm.comments.map(({ operator, text }) => make("p", operator && `${operator}: `, make("i", text))),
+    alarm.comments.map(({ operator, text }) =>
+      make("p", operator && `${operator}: `, make("i", text)),
+    ),
   ];
 }
 
@@ -122,7 +129,10 @@ function openAlarmsPart(run) {
   let model;
   const act = (text, action) => button(text, () => run(action));
   const columns = [
-    { heading: "No.", cell: (alarm) => make("a", { href: unitAddress(alarm.unit, alarm) }, alarm.id) },
+    {
+      heading: "No.",
+      cell: (alarm) => make("a", { href: unitAddress(alarm.unit, alarm) }, alarm.id),
+    },
     { heading: "Alarm", cell: (alarm) => liveBadge(model, alarm.state) },
     { heading: "Unit", cell: (alarm) => make("a", { href: unitAddress(alarm.unit) }, alarm.unit) },
     { heading: "Start", cell: (alarm) => make("time", shownTime(alarm.start)) },
@@ -133,7 +143,8 @@ function openAlarmsPart(run) {
       cell: (alarm) =>
         make(
           "span.controls",
-          !alarm.acknowledged && act("Acknowledge", () => send(`api/alarms/${alarm.id}/acknowledge`, {})),
+          !alarm.acknowledged &&
+            act("Acknowledge", () => send(`api/alarms/${alarm.id}/acknowledge`, {})),
           act("Verdict", () => askForVerdict(alarm, model)),
           act("Shelve", () => askToShelve(alarm)),
           act("Comment", () => askForComment(alarm)),
@@ -143,7 +154,9 @@ function openAlarmsPart(run) {
   const heading = make("h2");
   const table = makeTable(columns, [], { rowId: (alarm) => `alarm-${alarm.id}` });
   // Those that await someone, then those that stand, the shelved, and what has been dealt with.
-  const rank = (alarm) => (awaitsSomeone(alarm) ? 0 : 2 + alarm.shelved) + (alarm.end !== null) * (awaitsSomeone(alarm) ? 1 : 2);
+  const rank = (alarm) =>
+    (awaitsSomeone(alarm) ? 0 : 2 + alarm.shelved) +
+    (alarm.end !== null) * (awaitsSomeone(alarm) ? 1 : 2);
   const draw = whenChanged((alarms) => {
     const standing = alarms.filter((alarm) => alarm.end === null).length;
     const awaiting = alarms.filter(awaitsSomeone).length;
@@ -166,11 +179,16 @@ function modelPart(run) {
     fill(
       element,
       model.refit &&
-        make("p.offer", "A refitted model is ready. ", button("Compare", () => run(() => askToTakeUp(model.refit)))),
+        make(
+          "p.offer",
+          "A refitted model is ready. ",
+          button("Compare", () => run(() => askToTakeUp(model.refit))),
+        ),
       make(
         "p.quiet",
         `Model ${model.id}, which knows ${counted(model.classes.length - 1, "fault")}. `,
-        model.new_names.length > 0 && `Until it is refitted, it does not know: ${model.new_names.join(", ")}. `,
+        model.new_names.length > 0 &&
+          `Until it is refitted, it does not know: ${model.new_names.join(", ")}. `,
         model.earlier.length > 0 && button("Go back", () => run(() => askToGoBack(model))),
       ),
     ),

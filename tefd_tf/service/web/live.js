@@ -6,7 +6,12 @@ const LATEST_ALARMS = 50; // listed besides those that stand or await acknowledg
 function livePage(root) {
   const query = Object.fromEntries(new URLSearchParams(location.search));
   const [troubles, refusal] = [make("div", { role: "status" }), make("div", { role: "alert" })];
-  const showTroubles = whenChanged((texts) => fill(troubles, texts.map((text) => make("p.trouble", text))));
+  const showTroubles = whenChanged((texts) =>
+    fill(
+      troubles,
+      texts.map((text) => make("p.trouble", text)),
+    ),
+  );
   let [heard, asked] = [null, 0];
 
   async function update() {
@@ -35,7 +40,9 @@ function livePage(root) {
 
   async function run(action) {
     fill(refusal);
-    await action().catch((error) => fill(refusal, make("p.trouble", `That failed. ${error.message}`)));
+    await action().catch((error) =>
+      fill(refusal, make("p.trouble", `That failed. ${error.message}`)),
+    );
     await update();
   }
 
@@ -48,9 +55,19 @@ function livePage(root) {
     value: localStorage.getItem("operator") ?? "",
     oninput: () => localStorage.setItem("operator", operator.value),
   });
-  const tools = [query.unit && make("a", { href: "." }, "All units"), operator, button("Download the log", askForLog)];
+  const tools = [
+    query.unit && make("a", { href: "." }, "All units"),
+    operator,
+    button("Download the log", askForLog),
+  ];
   const header = make("header", make("h1", query.unit ?? "Plant"), make("span.controls", tools));
-  fill(root, header, troubles, refusal, parts.map(({ element }) => element));
+  fill(
+    root,
+    header,
+    troubles,
+    refusal,
+    parts.map(({ element }) => element),
+  );
   const poll = () => update().then(() => setTimeout(poll, POLL_MS));
   poll();
 }

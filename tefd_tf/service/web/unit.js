@@ -57,7 +57,8 @@ function unitReportPart(query) {
     element: section("history", "History", status),
     show({ units }) {
       const time = units.find(({ unit }) => unit === query.unit)?.time ?? null;
-      if (paused || busy || time === drawnFor || performance.now() - drawnAt < REPORT_EVERY_MS) return;
+      if (paused || busy || time === drawnFor || performance.now() - drawnAt < REPORT_EVERY_MS)
+        return;
       drawnFor = time;
       draw();
     },
