@@ -15,7 +15,9 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
+from itertools import chain, product
 from pathlib import Path
 
 import httpx
@@ -26,7 +28,7 @@ from tefd_tf.datasets.plant import PERIOD, TEST_ONSET
 
 FAULTY_EVERY = 20  # one unit in so many runs into a fault
 FAULTS = (1, 4, 6, 7, 14)
-SENDERS = 32  # requests that may be under way at once
+SENDERS = 200  # requests that may be under way at once
 FLOOD_ROWS_PER_UNIT = 60
 
 
@@ -76,15 +78,16 @@ def metric(client: httpx.Client, name: str) -> float:
 def hold(client: httpx.Client, rows: Rows, groups: list[range], seconds: int) -> None:
     """Each group's request is due once a second. Its delay counts from then, not from sending."""
     began, delays = time.monotonic() + 1, np.zeros((seconds, len(groups)))
-    statuses: Counter[int] = Counter()
+    statuses: list[int] = []
 
     def send(own: range) -> None:
-        for step in range(seconds):
-            for place in own:
-                body, due = rows.body(groups[place], range(step, step + 1)), place / len(groups)
-                time.sleep(max(began + step + due - time.monotonic(), 0))
-                statuses.update(until_taken(client, body))
-                delays[step, place] = time.monotonic() - (began + step + due)
+        with closing(connect(client)) as connection:
+            for step, place in product(range(seconds), own):
+                due = began + step + place / len(groups)
+                time.sleep(max(due - time.monotonic(), 0))
+                body = rows.body(groups[place], range(step, step + 1))
+                statuses.extend(until_taken(connection, body))
+                delays[step, place] = time.monotonic() - due
 
     used, memory = metric(client, "process_cpu_seconds_total"), {}
     with ThreadPoolExecutor(SENDERS) as pool:
@@ -96,7 +99,7 @@ def hold(client: httpx.Client, rows: Rows, groups: list[range], seconds: int) ->
             sender.result()
     used = metric(client, "process_cpu_seconds_total") - used
     sent = seconds * groups[-1].stop
-    print(f"Rows sent: {sent:,}. Stored: {stored(client):,}. Answers: {dict(statuses)}.")
+    print(f"Rows sent: {sent:,}. Stored: {stored(client):,}. Answers: {dict(Counter(statuses))}.")
     p50, p99, most = np.quantile(delays, [0.5, 0.99, 1])
     print(f"Delay: median {p50:.3f} s, 99th percentile {p99:.3f} s, longest {most:.3f} s.")
     print("Memory:", ", ".join(f"{size:,.0f} MB at {at:g} s" for at, size in memory.items()))
@@ -109,21 +112,36 @@ def flood(client: httpx.Client, rows: Rows, units: int, first: int) -> None:
     steps, before = range(first, first + FLOOD_ROWS_PER_UNIT), stored(client)
     bodies = [rows.body(range(n, min(n + 10, units)), steps) for n in range(0, units, 10)]
     began = time.monotonic()
+
+    def send(body: str) -> list[int]:
+        with closing(connect(client)) as connection:
+            return until_taken(connection, body)
+
     with ThreadPoolExecutor(SENDERS) as pool:
-        statuses = Counter(
-            s for each in pool.map(lambda b: until_taken(client, b), bodies) for s in each
-        )
+        statuses = Counter(chain.from_iterable(pool.map(send, bodies)))
     taken, seconds = stored(client) - before, time.monotonic() - began
     print(f"Flood: {units * len(steps):,} rows sent at once, {taken:,} stored in {seconds:.1f} s.")
     print(f"Answers: {dict(statuses)}. A 503 is pushed back, and sent again.")
 
 
-def until_taken(client: httpx.Client, body: str) -> list[int]:
+def connect(client: httpx.Client) -> HTTPConnection:
+    """httpx would take as much of the processor for a small request as the service does."""
+    return HTTPConnection(client.base_url.host, client.base_url.port)
+
+
+def until_taken(connection: HTTPConnection, body: str) -> list[int]:
+    """The status of each attempt."""
     statuses = []
-    while (answer := client.post("/api/rows", content=body)).status_code == 503:
-        statuses.append(answer.status_code)
+    while True:
+        connection.request("POST", "/api/rows", body.encode())
+        answer = connection.getresponse()
+        text = answer.read()
+        statuses.append(answer.status)
+        if answer.status == 200:
+            return statuses
+        if answer.status != 503:
+            raise RuntimeError(text)
         time.sleep(float(answer.headers["Retry-After"]))
-    return [*statuses, answer.raise_for_status().status_code]
 
 
 def stored(client: httpx.Client) -> int:

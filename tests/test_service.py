@@ -176,7 +176,7 @@ def test_past_its_capacity_it_pushes_back_and_drops_nothing(client, model, monke
     assert first.result()["accepted"] == 100
     assert send(client, LEAKING[100:])["accepted"] == 140
     assert states_of(client, "A") == diagnosed(model, LEAKING)
-    assert 'tefd_rows_total{outcome="pushed_back",source="http"} 140' in client.get("/metrics").text
+    assert 'tefd_rows_total{outcome="pushed_back",source="http"} 1.0' in client.get("/metrics").text
 
 
 def test_a_full_disk_is_told_and_loses_nothing(client, model, monkeypatch):

@@ -61,10 +61,13 @@ class Engine:
                 self._news.notify()
             thread.join()
 
-    def take(self, *requests: Sequence[Any]) -> Future[list[Receipt]]:
-        """Done once the rows are stored and diagnosed. Raises `Busy`, at once or then."""
+    def check_room(self) -> None:
         if self.waiting_rows >= MAX_WAITING_ROWS:
             raise Busy(f"{self.waiting_rows:,} rows are waiting already.")
+
+    def take(self, *requests: Sequence[Any]) -> Future[list[Receipt]]:
+        """Done once the rows are stored and diagnosed. Raises `Busy`, at once or then."""
+        self.check_room()
         return self._submit(_Job(Future(), requests))
 
     def act(self, action: Callable[[Plant], T]) -> Future[T]:

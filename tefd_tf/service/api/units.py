@@ -22,13 +22,14 @@ def routes(folder: StateFolder, engine: Engine, health: Health) -> APIRouter:
 
     @router.post("/rows")
     async def take_rows(request: Request) -> Json:
-        sent = []
         try:
-            sent = rows_in(await body_of(request))
+            body = await body_of(request)
+            engine.check_room()  # parsing what cannot be taken would only slow the rest
+            sent = rows_in(body)
             with health.delay.time():
                 (receipt,) = await wrap_future(engine.take(sent))
         except Busy:
-            health.http.counts["pushed_back"] += len(sent)
+            health.http.counts["pushed_back"] += 1
             raise
         except InputError as error:
             health.http.refuse(str(error))

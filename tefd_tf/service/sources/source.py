@@ -26,7 +26,7 @@ class Tally:
     """Of one source, since the service started.
 
     Attributes:
-        counts: rows by `OUTCOMES`. A message that was not read counts as one row.
+        counts: rows by `OUTCOMES`. A request or message that was not read counts as one row.
         heard: when it last gave a new row, or else when the service started.
         newest: the latest time of its rows, if they are in a known zone.
     """
