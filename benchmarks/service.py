@@ -101,7 +101,8 @@ def hold(client: httpx.Client, rows: Rows, groups: list[range], seconds: int) ->
     sent = seconds * groups[-1].stop
     print(f"Rows sent: {sent:,}. Stored: {stored(client):,}. Answers: {dict(Counter(statuses))}.")
     p50, p99, most = np.quantile(delays, [0.5, 0.99, 1])
-    print(f"Delay: median {p50:.3f} s, 99th percentile {p99:.3f} s, longest {most:.3f} s.")
+    worst = f"longest {most:.3f} s, in second {delays.max(axis=1).argmax()}"
+    print(f"Delay: median {p50:.3f} s, 99th percentile {p99:.3f} s, {worst}.")
     print("Memory:", ", ".join(f"{size:,.0f} MB at {at:g} s" for at, size in memory.items()))
     print(f"Processor time: {1e3 * used / sent:.2f} ms a row.")
     print(f"Alarms: {len(client.get('/api/alarms').json()):,}.")

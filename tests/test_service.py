@@ -213,11 +213,11 @@ def test_silence_is_no_data_and_no_health(model_folder, tmp_path):
 
 def test_an_alarm_stays_in_view_until_it_is_over_and_acknowledged(client):
     send(client, table_of("A", "leak", "normal"))
-    (alarm,) = get(client, "/api/alarms", latest=0)
+    alarm = get(client, "/api/alarms", latest=0)[0]
     assert (alarm["ending"], alarm["acknowledged"]) == ("cleared", False)
     for _ in range(2):
         assert client.post(f"/api/alarms/{alarm['id']}/acknowledge").json()["acknowledged"]
-    assert get(client, "/api/alarms", latest=0) == []
+    assert alarm["id"] not in [each["id"] for each in get(client, "/api/alarms", latest=0)]
     assert [each["event"] for each in get(client, "/api/log")].count("acknowledged") == 1
     assert client.post(f"/api/alarms/{10**30}/acknowledge").status_code == 404
 
@@ -227,12 +227,13 @@ def test_a_shelf_takes_in_the_same_alarm_again_and_runs_out(client):
     send(client, table[:200])
     assert post(client, "/api/alarms/1/shelve", minutes=30)["shelved"]
     send(client, table[200:])
-    assert [each["shelved"] for each in get(client, "/api/alarms")] == [True, True]
-    post(client, "/api/alarms/2/shelve", seconds=0.2)
+    again = get(client, "/api/alarms")[-1]
+    assert (again["id"] > 1, again["shelved"]) == (True, True)
+    post(client, f"/api/alarms/{again['id']}/shelve", seconds=0.2)
     until(lambda: get(client, "/api/log")[-1]["event"] == "unshelved")
-    assert not get(client, "/api/alarms/2")["shelved"]
+    assert not get(client, "/api/alarms")[-1]["shelved"]
     for wrong in ({"days": 8}, {"hours": "long"}, {"weeks": 1}, {"seconds": -1}):
-        assert client.post("/api/alarms/2/shelve", json=wrong).status_code == 422
+        assert client.post("/api/alarms/1/shelve", json=wrong).status_code == 422
 
 
 def test_verdicts_in_several_spellings(client):

@@ -23,15 +23,11 @@ class NotFound(InputError):
 def record(db: Database, unit: str, change: AlarmChange, row: int) -> None:
     """Stores a change that came with the unit's row of this number."""
     if change.event == "raised":
-        # A shelf is for the condition, so an alarm that comes and goes stays on it.
+        first_row = rows.number_at(db, unit, change.start, row)
         db.execute(
-            "INSERT INTO alarms (unit, start, first_row, state, sensors, suspect, note,"
-            " shelved_until) SELECT ?1, ?2, ?3, ?4, '[]', '[]', '', max(shelved_until)"
-            " FROM alarms WHERE unit = ?1 AND shelved_until > ?5 AND state = ?4",
-            [
-                *(unit, to_json(change.start), rows.number_at(db, unit, change.start, row)),
-                *(change.state, time.time()),
-            ],
+            "INSERT INTO alarms (unit, start, first_row, state, sensors, suspect, note)"
+            " VALUES (?, ?, ?, ?, '[]', '[]', '')",
+            [unit, to_json(change.start), first_row, change.state],
         )
     alarm = standing(db, unit)
     assert alarm is not None
@@ -43,6 +39,7 @@ def record(db: Database, unit: str, change: AlarmChange, row: int) -> None:
         told |= {"end": to_json(change.time), "ending": change.event}
         _update(db, alarm["id"], last_row=rows.number_at(db, unit, change.time, row))
     _update(db, alarm["id"], **told)
+    _follow_shelf(db, alarm["id"])
     _log(db, alarm["id"], change.event, change.note, row_time=change.time)
 
 
@@ -139,6 +136,18 @@ def judge(db: Database, alarm: Row, verdict: str, label: str | None, operator: s
 def labels(db: Database) -> list[str]:
     query = "SELECT DISTINCT label FROM alarms WHERE label IS NOT NULL ORDER BY label"
     return [label for (label,) in db.execute(query)]
+
+
+def _follow_shelf(db: Database, alarm_id: int) -> None:
+    """An alarm that no one has shelved shares the shelf of its unit's others of the same name."""
+    db.execute(
+        "UPDATE alarms SET shelved_until = (SELECT max(shelved_until) FROM alarms AS other"
+        " WHERE other.unit = alarms.unit AND other.shelved_until > ?2"
+        " AND other.state = alarms.state AND other.id != ?1)"
+        " WHERE id = ?1"
+        " AND NOT EXISTS (SELECT 1 FROM events WHERE alarm = ?1 AND event = 'shelved')",
+        [alarm_id, time.time()],
+    )
 
 
 def _is_shelved(alarm: Row) -> bool:
