@@ -240,7 +240,7 @@ def test_verdicts_in_several_spellings(client):
     send(client, LEAKING)
     spellings = [
         ({"verdict": "normal"}, "normal"),
-        ({"verdict": "Right"}, "right"),
+        ({"verdict": "Right", "name": "Night shift"}, "right"),
         ({"verdict": "DRIFT"}, "drift"),
         ({"verdict": "fault", "name": "Stuck valve"}, "Stuck valve"),
         ("stuck  valve", "Stuck valve"),

@@ -18,7 +18,7 @@ def refit(
     data: Annotated[
         list[Path],
         typer.Argument(
-            metavar="[DATA]...",
+            metavar="DATA",
             help="The original training data.",
             default_factory=list,
             show_default=False,

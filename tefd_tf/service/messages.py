@@ -20,10 +20,10 @@ from tefd_tf.reading.columns.names import fold, listing, match
 NORMAL, RIGHT = "normal", "right"
 _DEFAULT_SHELF = 3_600.0  # seconds
 _SECONDS_IN = {"seconds": 1, "minutes": 60, "hours": 3_600, "days": 86_400, "duration": 1}
-_NAME_FIELDS = ("name", "fault", "label", "state", "verdict")  # the first that is given counts
+_NAME_FIELDS = ("name", "fault", "label", "state")  # the first that is given counts
 _COMMENT_FIELDS = ("text", "comment", "note", "reason")
 _OPERATOR_FIELDS = ("operator", "by", "user")
-_SYNONYMS = {"falsealarm": NORMAL, "false": NORMAL, "correct": RIGHT, "true": RIGHT}
+_WORDS = {NORMAL: NORMAL, "falsealarm": NORMAL, RIGHT: RIGHT, "correct": RIGHT}
 
 
 class Malformed(InputError):
@@ -111,9 +111,11 @@ class Fields:
         `classes` are the known ones, normal first. A name that differs from one of them only in
         case or spacing is that class.
         """
-        said = self.text(*_NAME_FIELDS)
-        word = _SYNONYMS.get(fold(said), fold(said))
-        if not (word and said.isprintable()):
+        said = self.text("verdict")
+        if fold(said) not in _WORDS:  # such as {"verdict": "other", "name": "Worn seal"}
+            said = self.text(*_NAME_FIELDS) or said
+        word = _WORDS.get(fold(said))
+        if not (fold(said) and said.isprintable()):
             raise InputError('Expected {"verdict": "normal"}, "right", or the name of a fault.')
         name = match([said], [*classes, *OTHER_STATES]).get(said)
         if name == classes[0] or (name is None and word == NORMAL):

@@ -104,7 +104,8 @@ function askToTakeUp({ comparison, remarks }) {
     cell: (row) => row[heading],
   }));
   const table = makeTable(columns, comparison, { firstRows: Infinity }).element;
-  const controls = [table, remarks.map((remark) => make("p.quiet", remark))];
+  const caption = make("p", "The share of held-out rows that each model names rightly:");
+  const controls = [caption, table, remarks.map((remark) => make("p.quiet", remark))];
   return ask("Take up the refitted model", controls, "Take it up", () => send("api/model", {}));
 }
 

@@ -1,6 +1,8 @@
 // All units at a glance, and the alarms that need someone. Each part has an `element` and `show`.
 
-const FIRST_TILES = 48;
+const FIRST_TILES = 18; // so that the alarms still begin on the first screen
+const EPOCH_SECONDS = [6e8, 4e9]; // 1989 and 2096, as the reader takes such numbers
+const BYSTANDER = 0.1; // with less than this of the first one's share, a sensor shows only its noise
 
 function liveKind(model, state) {
   if (state === model.classes[0]) return "normal";
@@ -18,7 +20,9 @@ function unitAddress(unit, alarm) {
 }
 
 function shownTime(time) {
-  return String(time)
+  const [earliest, latest] = EPOCH_SECONDS;
+  const seconds = [time, time / 1000].find((each) => earliest < each && each < latest);
+  return String(seconds ? new Date(1000 * seconds).toISOString().replace(".000", "") : time)
     .replace(/(\d)T(\d)/, "$1 $2")
     .replace(/(\+00:00|Z)$/, " UTC");
 }
@@ -100,7 +104,7 @@ function unitsPart() {
 
 function alarmStatus(alarm) {
   const over = alarm.ending === "cleared" ? "Returned to normal" : "Ended";
-  const until = alarm.shelved && new Date(alarm.shelved_until).toLocaleString();
+  const until = alarm.shelved && shownTime(alarm.shelved_until);
   return [
     alarm.end === null ? "Standing" : over,
     ", ",
@@ -113,7 +117,9 @@ function alarmStatus(alarm) {
 }
 
 function alarmRemarks(alarm) {
-  const sensors = alarm.sensors.map(({ sensor, direction }) => `${sensor} ${direction}`);
+  const sensors = alarm.sensors
+    .filter(({ share }) => share >= BYSTANDER * alarm.sensors[0].share)
+    .map(({ sensor, direction }) => `${sensor} ${direction}`);
   return [
     sensors.join(", "),
     alarm.note && make("p.quiet", alarm.note),
@@ -154,9 +160,11 @@ function openAlarmsPart(run) {
   const heading = make("h2");
   const table = makeTable(columns, [], { rowId: (alarm) => `alarm-${alarm.id}` });
   // Those that await someone, then those that stand, the shelved, and what has been dealt with.
-  const rank = (alarm) =>
-    (awaitsSomeone(alarm) ? 0 : 2 + alarm.shelved) +
-    (alarm.end !== null) * (awaitsSomeone(alarm) ? 1 : 2);
+  const rank = (alarm) => {
+    const over = alarm.end !== null;
+    if (awaitsSomeone(alarm)) return over ? 1 : 0;
+    return alarm.shelved ? 3 : over ? 4 : 2;
+  };
   const draw = whenChanged((alarms) => {
     const standing = alarms.filter((alarm) => alarm.end === null).length;
     const awaiting = alarms.filter(awaitsSomeone).length;
