@@ -62,8 +62,13 @@ def calibrate(prepared: Prepared, trained: Trained, false_alarm_rate: float) -> 
         tried = prepared.folds.in_blocks | (independent_events(runs) >= FOLDS)
         hopeless = _hopeless(logits[trained.held_out], recorded.labels[trained.held_out], left)
         held_back[1:] += _HOPELESS * (hopeless & tried[1:])
-        handicap.assign(handicaps=held_back, early=max(_EARLY_ODDS - anchor[0], 0))
+        handicap.assign(handicaps=held_back)
         logits = np.asarray(handicap.held_back(logits, 0.0))
+        # Where many faults are about equally likely in normal rows, their odds add up past it.
+        odds = np.asarray(signals(logits[counted], novelty[counted]))[:, 0]
+        if np.mean(odds > anchor[0]) > left:
+            anchor[0] = threshold_for(odds, left)
+        handicap.assign(early=max(_EARLY_ODDS - anchor[0], 0))
     both = np.asarray(signals(logits[counted], novelty[counted]))
     decision = Decision(classes, name="decision")
     decision.assign(anchor=anchor, gain=1 / np.maximum(anchor - np.median(both, axis=0), 0.1))
