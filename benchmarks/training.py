@@ -29,7 +29,8 @@ from tefd_tf.data.windows import window_spans
 from tefd_tf.networks.attn_cnn import build_attn_cnn
 from tefd_tf.networks.lg_cnn import build_lg_cnn
 from tefd_tf.networks.stream_cnn import build_heads, call_heads
-from tefd_tf.training import attn_cnn_cpu, lg_cnn_cpu, loop
+from tefd_tf.training import loop
+from tefd_tf.training.cpu_form import fastest_form
 from tefd_tf.training.pipeline import window_batches
 
 ROWS = 11_000
@@ -62,12 +63,12 @@ def stream_heads(window: int, features: int, classes: int) -> keras.Model:
 CASES = {
     "attn_cnn": Case(
         12, 52, 22, 100, 108, True,
-        lambda *shape: attn_cnn_cpu.fastest_form(build_attn_cnn(*shape, prior="label")),  # type: ignore[misc]
+        lambda *shape: fastest_form(build_attn_cnn(*shape, prior="label")),  # type: ignore[misc]
         AttnCnn,
     ),
     "lg_cnn": Case(
         20, 50, 20, 128, 150, False,
-        lambda *shape: lg_cnn_cpu.fastest_form(build_lg_cnn(*shape)),
+        lambda *shape: fastest_form(build_lg_cnn(*shape)),
         LgCnn,
     ),
     "stream_cnn": Case(

@@ -28,14 +28,17 @@ from tefd_tf.datasets import load_braatz
 from tefd_tf.networks.attn_cnn import build_attn_cnn
 from tefd_tf.settings import Prior, Settings
 from tefd_tf.statistics.prior import attention_matrix, class_sensor_correlation
-from tefd_tf.training import attn_cnn, loop
-from tefd_tf.training.attn_cnn_cpu import fastest_form
+from tefd_tf.training import loop
+from tefd_tf.training.cpu_form import fastest_form
 from tefd_tf.training.front import prepare
-from tefd_tf.training.pipeline import shuffled_epochs, window_batches
+from tefd_tf.training.pipeline import balanced_draws, shuffled_epochs, window_batches
 from tefd_tf.training.rows import TrainingRows
 
 WINDOW, THRESHOLD, EPOCHS, BATCH, LEARNING_RATE = 12, 0.07, 100, 100, 1e-4
 LEAD_IN = 20  # normal rows put before each fault's training run: the paper's Note 2
+# The label-free masks' recipe, chosen on held-out simulated runs.
+FREE_STEPS, FREE_BATCH, FREE_RATE, FREE_DROPOUT, FREE_NOISE = 2504, 64, 1.5e-2, 0.6, 1.0
+FAULTS_PER_NORMAL = 5  # in a batch
 TABLE_5_ACCURACY = 98.46
 TABLE_5_FDR = (
     96.85, 99.76, 99.76, 93.08, 100.0, 99.75, 100.0, 100.0, 98.23, 95.24, 98.79,
@@ -102,7 +105,7 @@ class Experiment:
 
     @cached_property
     def front_end_rows(self) -> tuple[TrainingRows, TrainingRows]:
-        prepared = prepare(self.train, Settings("attn_cnn"))
+        prepared = prepare(self.train, Settings("attn_cnn", WINDOW))
         return prepared.rows, prepared.apply(self.test)
 
     def train_on_labels(self, seed: int) -> dict[str, Trained]:
@@ -122,11 +125,28 @@ class Experiment:
         }
 
     def train_label_free(self, prior: Prior, seed: int) -> dict[str, Trained]:
-        """With the recipe of `tefd fit`."""
+        """On the paper's window of readings, scaled by normal rows, with cross-entropy."""
         rows, test_rows = self.front_end_rows
-        steps = self.epochs and self.epochs * len(rows.labels) // attn_cnn.BATCH
-        settings = Settings("attn_cnn", WINDOW, seed=seed, steps=steps, prior=prior)
-        network = attn_cnn.train_attn_cnn(rows, settings).layers[-1].classifier
+        scaled, classes = rows.inputs["scaled"], rows.classes
+        correlation = class_sensor_correlation(scaled, rows.labels, classes, balanced=True)
+        masks = attention_matrix(correlation, THRESHOLD)
+        network = build_attn_cnn(
+            WINDOW,
+            scaled.shape[1],
+            classes,
+            prior=prior,
+            attention_matrix=masks,
+            dropout=FREE_DROPOUT,
+            noise=FREE_NOISE,
+            seed=seed,
+        )
+        steps = self.epochs * len(scaled) // FREE_BATCH if self.epochs else FREE_STEPS
+        rng, normal_weight = np.random.default_rng(seed), (classes - 1) / FAULTS_PER_NORMAL
+        ends = balanced_draws(rows.labels, steps, FREE_BATCH, rng, normal_weight)
+        inputs = {name: rows.inputs[name] for name in network.input}
+        batches = window_batches(inputs, rows.labels, window_spans(rows.bounds, ends), WINDOW)
+        optimizer = loop.one_cycle(FREE_RATE, steps, weight_decay=0.01)
+        loop.train(fastest_form(network), batches, optimizer, description=f"Mask: {prior}")
         return {prior: Trained(network, {name: test_rows.inputs[name] for name in network.input})}
 
     def test_batches(self, trained: Trained, spans: np.ndarray) -> Any:
@@ -188,7 +208,7 @@ def main(
         list[Mask] | None, typer.Option(help="A mask; repeatable. By default predicted and label.")
     ] = None,
     epochs: Annotated[
-        int | None, typer.Option(min=1, help="By default 100 for label, and tefd fit's budget.")
+        int | None, typer.Option(min=1, help="By default 100 for label, and 15 for the others.")
     ] = None,
     seeds: Annotated[int, typer.Option(min=1, help="How many times to train each.")] = 1,
     data: Annotated[Path | None, typer.Option(help="A folder of the Braatz files.")] = None,

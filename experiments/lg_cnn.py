@@ -17,7 +17,7 @@ from tefd_tf.datasets import load_braatz, load_rieth
 from tefd_tf.errors import InputError
 from tefd_tf.networks.lg_cnn import MODELS, build_lg_cnn
 from tefd_tf.training import loop
-from tefd_tf.training.lg_cnn_cpu import fastest_form
+from tefd_tf.training.cpu_form import fastest_form
 from tefd_tf.training.pipeline import Batches, shuffled_epochs, window_batches
 
 WINDOW, FAULTS, BATCH, LEARNING_RATE = 20, 20, 128, 1e-3

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tefd_tf.alarms.explain import contribution_map, explain_alarms
+from tefd_tf.alarms.explain import attention_map, contribution_map, explain_alarms
 from tefd_tf.alarms.table import alarm_table
 from tefd_tf.data.options import ReadOptions
 from tefd_tf.data.runs import Runs
@@ -55,6 +55,14 @@ class FaultModel(Predictor):
         if by_time:
             return _noted(contribution_map(self, reading, diagnosis, delays), reading, diagnosis)
         return _noted(explain_alarms(self, reading, diagnosis, delays, top), reading, diagnosis)
+
+    def attention(
+        self, data: Source | Runs, delays: Delays = DEFAULT_DELAYS, **options: Any
+    ) -> pd.DataFrame:
+        """Each sensor's share of `attn_cnn`'s attention, at each row of each alarm."""
+        reading = self.read(data, **options).warn()
+        diagnosis = self.diagnose_runs(reading.runs)
+        return _noted(attention_map(self, reading, diagnosis, delays), reading, diagnosis)
 
     def baseline(self, data: Source | Runs, **options: Any) -> np.ndarray:
         """`[rows, 2, 3 * sensors]`: the baseline that each row was judged by, for an export."""

@@ -24,7 +24,8 @@ class Settings:
         learning_rate: the peak of the schedule.
         steps: training batches; by default as many as the amount of data calls for.
         prior: where `attn_cnn` gets its mask.
-        prior_threshold: r, the least correlation that puts a sensor in a class's mask.
+        prior_threshold: r. A sensor is in a fault's mask if its correlation with the fault is at
+            least this share of the largest.
         memory: rows over which a unit's baseline follows drift; 0 for no baseline. By default it
             is chosen from the pace at which the training data drifts.
     """
@@ -37,7 +38,7 @@ class Settings:
     learning_rate: float | None = None
     steps: int | None = None
     prior: Prior = "predicted"
-    prior_threshold: float = 0.07
+    prior_threshold: float = 0.8
     memory: int | None = None
 
     def __post_init__(self) -> None:
@@ -54,6 +55,10 @@ class Settings:
         if not 0 < self.false_alarm_rate < 1:
             raise InputError(
                 f"Expected a false-alarm rate between 0 and 1, received {self.false_alarm_rate}."
+            )
+        if not 0 <= self.prior_threshold <= 1:
+            raise InputError(
+                f"Expected a prior threshold from 0 to 1, received {self.prior_threshold}."
             )
         if self.steps is not None and self.steps < 1:
             raise InputError(f"Expected at least 1 training step, received {self.steps}.")
@@ -79,6 +84,6 @@ class Recipe:
 
 DEFAULTS: dict[Network, Recipe] = {
     "stream_cnn": Recipe(window=132, widths=(32, 8), learning_rate=5e-3),
-    "attn_cnn": Recipe(window=12, widths=(3, 5, 10), learning_rate=1.5e-2),
-    "lg_cnn": Recipe(window=20, widths=(32, 64, 300), learning_rate=3e-3),
+    "attn_cnn": Recipe(window=128, widths=(8, 8, 8), learning_rate=1.5e-2),
+    "lg_cnn": Recipe(window=128, widths=(32, 64, 300), learning_rate=3e-3),
 }

@@ -12,6 +12,7 @@ from tefd_tf.data.schema import Schema, Tag
 from tefd_tf.data.states import state_names
 from tefd_tf.inference.diagnosis import Diagnosis, Notice
 from tefd_tf.reading import read_with
+from tefd_tf.settings import Settings
 
 SENSORS = ("flow", "pressure", "level, top", "pump", "script")
 CLASSES = ("normal", "leak", "clog")
@@ -31,6 +32,7 @@ class ScriptedModel:
     descriptions: dict = field(default_factory=dict)
     history: int = 1
     period: float = 60.0
+    settings: Settings = field(default_factory=Settings)
 
     def __post_init__(self):
         tags = tuple(Tag(name, switch=place == 3) for place, name in enumerate(self.sensors))

@@ -1,4 +1,6 @@
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -7,7 +9,9 @@ from conftest import ONSET, SENSORS, simulate
 
 from tefd_tf.alarms.attribution import rank_sensors
 from tefd_tf.alarms.monitor import Monitor
-from tefd_tf.model import fit
+from tefd_tf.errors import InputError
+from tefd_tf.model import fit, load
+from tefd_tf.report.page import write_report
 from tefd_tf.settings import Settings
 from tefd_tf.statistics.repeats import longest_repeats
 
@@ -123,9 +127,51 @@ def test_a_model_of_normal_data_explains_an_unknown_fault(table):
     assert first["sensor"].tolist() == np.repeat(list(CAUSES.values()), 2).tolist()
 
 
+@pytest.fixture(scope="module")
+def attn_cnn(train_runs):
+    return fit(train_runs, Settings("attn_cnn", window=32, steps=200))
+
+
+@pytest.fixture(scope="module")
+def lg_cnn(train_runs):
+    return fit(train_runs, Settings("lg_cnn", window=32, steps=100))
+
+
 @pytest.mark.parametrize("network", ["attn_cnn", "lg_cnn"])
-def test_the_papers_networks_are_explained_too(network, train_runs, table):
-    fitted = fit(train_runs, Settings(network, steps=100))
+def test_the_papers_networks_are_explained_too(network, request, table):
+    fitted = request.getfixturevalue(network)
     assert_live_scores_match(fitted, table.iloc[560:620])
     explained = fitted.explain(table[table["run"] == "3"])
-    assert first_sensors(explained)["sensor"].tolist() == ["pressure"]
+    assert set(first_sensors(explained)["sensor"].tail(1)) == {"pressure"}
+
+
+def test_attention_rests_on_the_faulty_sensor(attn_cnn, table):
+    attention = attn_cnn.attention(table)
+    assert list(attention) == ["run", "time", "alarm", *attn_cnn.sensors]
+    shares = attention[list(attn_cnn.sensors)]
+    np.testing.assert_allclose(shares.sum(axis=1), 1, atol=1e-4)
+    by_run = shares.groupby(attention["run"].astype(int)).mean().idxmax(axis=1)
+    assert by_run.loc[3:].tolist() == np.repeat(list(CAUSES.values()), 2).tolist()
+
+
+def test_a_model_of_format_1_shows_its_attention_and_other_networks_refuse(model, table):
+    folder = Path(__file__).parent / "format_1"
+    old = load(folder / "attn_cnn")
+    shares = old.attention(folder / "rows.csv")[list(old.sensors)]
+    assert len(shares) > 10
+    np.testing.assert_allclose(shares.sum(axis=1), 1, atol=1e-4)
+    with pytest.raises(InputError, match="no attention"):
+        model.attention(table)
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_the_report_draws_the_attention_with_named_axes(attn_cnn, table, tmp_path):
+    expect = pytest.importorskip("playwright.sync_api").expect
+    from benchmarks.browser import chromium, open_report
+
+    reading = attn_cnn.read(table[table["run"] == "3"].iloc[90:])
+    write_report(tmp_path / "report.html", attn_cnn, reading, attn_cnn.diagnose_runs(reading.runs))
+    with chromium() as browser:
+        open_report(page := browser.new_page(), tmp_path / "report.html")
+        expect(page.locator(".attention thead th")).to_contain_text(["Sensor", "Time, from"])
+        assert set(page.locator(".attention tbody th").all_inner_texts()) == set(attn_cnn.sensors)

@@ -59,7 +59,8 @@ def test_predicted_mask_weights_the_attention_matrix_by_the_posterior():
 def test_each_window_sees_its_own_runs_last_rows_in_blocks_of_any_size(block_cells, monkeypatch):
     monkeypatch.setattr(each_window, "_BLOCK_CELLS", block_cells)
     window = keras.Input((3, 2), name="scaled")
-    model = over_runs(keras.Model({"scaled": window}, keras.layers.Flatten()(window)))
+    image = keras.layers.Identity(name="image")(window)
+    model = over_runs(keras.Model({"scaled": window}, keras.layers.Flatten()(image)))
     rows = normal(2, 5, 2)
     padded = np.pad(rows, [(0, 0), (2, 0), (0, 0)], "edge")
     expected = np.stack([padded[:, time : time + 3].reshape(2, 6) for time in range(5)], axis=1)

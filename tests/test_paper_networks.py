@@ -3,10 +3,10 @@ import pytest
 
 from tefd_tf.backend import keras, on_tensorflow, ops
 from tefd_tf.errors import InputError
+from tefd_tf.layers import PriorAttention
 from tefd_tf.networks.attn_cnn import build_attn_cnn
 from tefd_tf.networks.lg_cnn import MODELS, build_lg_cnn
-from tefd_tf.training.attn_cnn_cpu import BatchLastAttnCnn
-from tefd_tf.training.lg_cnn_cpu import FoldedLgCnn
+from tefd_tf.training.cpu_form import CpuForm
 
 needs_tensorflow = pytest.mark.skipif(not on_tensorflow(), reason="uses tf.GradientTape")
 
@@ -49,6 +49,59 @@ def float64():
     keras.config.set_dtype_policy("float32")
 
 
+def training_step(model, inputs):
+    """The logits, the gradients and the state that is left, from a state that is then put back."""
+    import tensorflow as tf
+
+    before = [variable.numpy() for variable in model.variables]
+    with tf.GradientTape() as tape:
+        logits = model(inputs, training=True)
+        loss = ops.sum(ops.sin(logits))
+    found = [logits, *tape.gradient(loss, model.trainable_variables), *model.get_weights()]
+    for variable, value in zip(model.variables, before, strict=True):
+        variable.assign(value)
+    return found
+
+
+def assert_trains_as_built(network, shortcuts):
+    rng, fast = np.random.default_rng(0), CpuForm(network)
+    for weight in network.trainable_weights:
+        weight.assign_add(rng.normal(0, 0.2, weight.shape))
+    inputs = {name: rng.normal(0.5, 2, (6, *x.shape[1:])) for name, x in network.input.items()}
+    assert sum(any(fast.matches(layer)) for layer in network.layers) == shortcuts
+    steps = training_step(fast, inputs), training_step(network, inputs)
+    for found, expected in zip(*steps, strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-4, rtol=1e-4)
+
+
+@needs_tensorflow
+@pytest.mark.parametrize("prior", ["none", "outlier", "predicted", "label", "given"])
+def test_the_cpu_form_of_attn_cnn_is_the_plain_layers_for_every_mask(prior, float64):
+    extra = {"channels": 2} if prior == "given" else {"noise": 0.5}
+    network = build_attn_cnn(4, 9, 3, (2, 2, 2), prior, np.eye(3, 9), dropout=0.3, **extra)
+    assert_trains_as_built(network, shortcuts=4 + 4 + 2)
+
+
+@needs_tensorflow
+@pytest.mark.parametrize(
+    ("channels", "global_branch", "shortcuts"), [(None, True, 2), (3, True, 1), (None, False, 0)]
+)
+def test_the_cpu_form_of_lg_cnn_is_the_plain_layers(channels, global_branch, shortcuts, float64):
+    network = build_lg_cnn(5, 7, 3, (16, 16, 8), global_branch, dropout=0.3, channels=channels)
+    assert_trains_as_built(network, shortcuts)
+
+
+@needs_tensorflow
+def test_the_cpu_form_follows_a_network_that_no_builder_makes(float64):
+    layers, image = keras.layers, keras.Input((4, 9, 2), name="scaled")
+    maps = layers.ReLU()(layers.BatchNormalization()(layers.Conv2D(2, 3, strides=2)(image)))
+    maps = layers.ReLU(1.0)(layers.BatchNormalization()(layers.Conv2D(2, 1, padding="same")(maps)))
+    shared = layers.Conv2D(2, 3, padding="same")(maps)
+    maps = layers.Add()([shared, layers.ReLU()(layers.BatchNormalization()(shared))])
+    maps = PriorAttention()(layers.MaxPooling2D((1, 2))(maps))
+    assert_trains_as_built(keras.Model({"scaled": image}, layers.Flatten()(maps)), shortcuts=2)
+
+
 def as_built(network):
     return network
 
@@ -81,7 +134,7 @@ def assert_matches_twin(network, form, twin, inputs, layer_names):
 
 
 @needs_tensorflow
-@pytest.mark.parametrize("form", [as_built, BatchLastAttnCnn])
+@pytest.mark.parametrize("form", [as_built, CpuForm])
 def test_attn_cnn_matches_pytorch(form, float64):
     peers = pytest.importorskip("benchmarks.torch_networks")
     rng = np.random.default_rng(0)
@@ -95,7 +148,7 @@ def test_attn_cnn_matches_pytorch(form, float64):
 
 
 @needs_tensorflow
-@pytest.mark.parametrize("form", [as_built, FoldedLgCnn])
+@pytest.mark.parametrize("form", [as_built, CpuForm])
 def test_lg_cnn_matches_pytorch(form, float64):
     peers = pytest.importorskip("benchmarks.torch_networks")
     inputs = {"scaled": np.random.default_rng(0).normal(0.5, 1, (32, 20, 49))}

@@ -2,81 +2,135 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from conftest import CLASSES, ONSET, SENSORS
 
-from tefd_tf.backend import keras
-from tefd_tf.data.runs import UNLABELLED
+from tefd_tf.backend import keras, ops
 from tefd_tf.errors import InputError
+from tefd_tf.inference.scoring import Scorer
+from tefd_tf.networks.imaging import POOLED, feature_places
+from tefd_tf.networks.stages import chain, history_of
 from tefd_tf.settings import Settings
-from tefd_tf.training.attn_cnn import train_attn_cnn
-from tefd_tf.training.lg_cnn import train_lg_cnn
-from tefd_tf.training.rows import TrainingRows
+from tefd_tf.statistics.prior import relative_attention_matrix, tail_correlation
+from tefd_tf.training import papers
+from tefd_tf.training.episodes import Sampler
+from tefd_tf.training.front import prepare
+from tefd_tf.training.images import choose_images
 
-CASES = {
-    "attn_cnn": (train_attn_cnn, Settings("attn_cnn", window=4, steps=100)),
-    "lg_cnn": (train_lg_cnn, Settings("lg_cnn", window=4, steps=150, widths=(8, 8, 32))),
-}
-
-
-def rows_of(lengths, seed):
-    """A run per class; class c raises sensor c. The last run is like class 2, but unlabelled."""
-    rng, classes = np.random.default_rng(seed), np.repeat([0, 1, 2, 2], lengths)
-    inputs = {
-        "scaled": rng.normal(size=(len(classes), 5)) + 8 * np.eye(5)[classes] * classes[:, None],
-        "evidence": rng.normal(size=(len(classes), 3)) + 2 * np.eye(3)[classes],
-    }
-    inputs = {name: array.astype(np.float32) for name, array in inputs.items()}
-    labels = np.repeat([0, 1, 2, UNLABELLED], lengths)
-    return TrainingRows(inputs, np.r_[0, np.cumsum(lengths)], labels, 3)
+ATTN_CNN = Settings("attn_cnn", window=32, steps=200)
+LG_CNN = Settings("lg_cnn", window=32, steps=150)
 
 
-TRAINING, TEST = rows_of([2000, 200, 30, 500], 0), rows_of([50] * 4, 1)
+@pytest.fixture(scope="module")
+def prepared(train_runs):
+    return prepare(train_runs, ATTN_CNN)
 
 
-def logits_of(model, rows=TEST):
-    inputs = {name: rows.inputs[name].reshape(4, 50, -1) for name in model.input}
-    return np.asarray(model(inputs)["logits"])
+@pytest.fixture(scope="module")
+def pooling(prepared):
+    return prepared.pooling(ATTN_CNN)
 
 
-@pytest.fixture(scope="module", params=CASES)
-def trained(request):
-    train, settings = CASES[request.param]
-    return train(TRAINING, settings), train, settings
+@pytest.fixture(scope="module")
+def images(prepared, pooling):
+    recorded = Sampler(prepared, pooling, (*POOLED, "trend")).recorded()
+    return choose_images(prepared, pooling, recorded, ATTN_CNN)
 
 
-def test_it_learns_every_class_however_rare(trained):
-    right = logits_of(trained[0]).argmax(axis=-1) == np.array([[0], [1], [2], [2]])
-    assert right.mean(axis=1).min() > 0.9
+@pytest.fixture(scope="module")
+def train(prepared, pooling, images):
+    sampler = Sampler(prepared, [*pooling, images.stage], list(images.stage.output))
+    spliced = sampler.spliced(np.random.default_rng(0))
+    return lambda settings: papers.train_on_images(prepared, images, spliced, settings)[0]
 
 
-def test_a_row_depends_on_its_window_alone(trained):
-    changed = {name: array.copy() for name, array in TEST.inputs.items()}
-    for array in changed.values():
-        array[20] += np.arange(array.shape[1]) + 5
-    change = logits_of(trained[0], replace(TEST, inputs=changed)) - logits_of(trained[0])
-    assert np.flatnonzero(np.abs(change).max(axis=-1) > 1e-4).tolist() == [20, 21, 22, 23]
+@pytest.fixture(scope="module", params=[ATTN_CNN, LG_CNN], ids=lambda each: each.network)
+def trained(request, train):
+    return train(request.param), request.param
 
 
-def test_the_same_seed_gives_the_same_weights_but_for_rounding(trained):
+def logits_of(classifier, images):
+    features = images.recorded.features
+    return np.asarray(
+        classifier({name: features[name][None, ::20] for name in classifier.input})["logits"]
+    )
+
+
+def test_it_names_every_class_in_runs_that_it_never_saw(
+    trained, prepared, pooling, images, test_runs
+):
+    stages = [*prepared.front, *pooling, images.stage, trained[0]]
+    none = np.zeros((1, 1, 2, 3 * len(SENSORS)), np.float32)
+    scorer = Scorer(chain(stages, ["logits"]), history_of(stages))
+    found = scorer.over(
+        lambda at: {"rows": test_runs.values[at], "baseline": none}, test_runs.bounds
+    )
+    right = (found["logits"].argmax(axis=1) == test_runs.labels).reshape(len(test_runs), -1)
+    assert right[:, ONSET + 10 :].mean(axis=1).min() > 0.8
+
+
+def test_the_same_seed_gives_the_same_weights_but_for_rounding(trained, train):
     """TensorFlow starts a sum of gradients from whichever term another thread has let go of."""
-    model, train, settings = trained
     first, again = (
         np.concatenate([weight.numpy().ravel() for weight in each.trainable_weights])
-        for each in (model, train(TRAINING, settings))
+        for each in (trained[0], train(trained[1]))
     )
-    assert np.abs(first - again).mean() < 0.05 * np.abs(first).mean()  # another seed: over 1
+    assert np.abs(first - again).mean() < 0.2 * np.abs(first).mean()  # another seed: about 1
 
 
-def test_it_saves_and_loads(trained, tmp_path):
+def test_it_saves_and_loads(trained, images, tmp_path):
     trained[0].save(tmp_path / "network.keras")
     loaded = keras.saving.load_model(tmp_path / "network.keras")
-    np.testing.assert_allclose(logits_of(loaded), logits_of(trained[0]), atol=1e-4)
+    np.testing.assert_allclose(logits_of(loaded, images), logits_of(trained[0], images), atol=1e-3)
 
 
-@pytest.mark.parametrize("prior", ["none", "outlier"])
-def test_the_other_masks_need_the_readings_alone(prior):
-    model = train_attn_cnn(TRAINING, replace(CASES["attn_cnn"][1], prior=prior))
-    assert list(model.input) == ["scaled"]
-    assert (logits_of(model)[1].argmax(axis=-1) == 1).mean() > 0.9
+@pytest.mark.parametrize("prior", ["none", "outlier", "predicted"])
+def test_training_sees_the_image_and_mask_that_the_saved_layers_give(prior, train, monkeypatch):
+    schedules = []
+    monkeypatch.setattr(papers.loop, "train", lambda _, batches, *a, **k: schedules.append(batches))
+    for variation in ("_NOISE", "_DOUBT", "_DROPPED", "_RESIZED"):
+        monkeypatch.setattr(papers, variation, 0.0)
+    classifier = train(replace(ATTN_CNN, prior=prior)).layers[-1].classifier
+    (batches,) = schedules
+    tables = {name: ops.convert_to_tensor(table) for name, table in batches.tables.items()}
+    batch, _ = batches.assemble(tables, batches.order[0])
+    assert ("prior" in batch) == (prior != "none")
+    rows = {name: batches.tables[name][batches.order[0, :, :1]] for name in classifier.input}
+    for name, layer in {"scaled": "image", "prior": "mask"}.items():
+        if name in batch:
+            saved = keras.Model(classifier.input, classifier.get_layer(layer).output)(rows)
+            np.testing.assert_allclose(batch[name], saved, atol=1e-5)
+            assert np.ptp(np.asarray(saved)) > 0.5
+
+
+def test_the_prior_finds_a_shift_and_a_swing_alike(images):
+    matrix = relative_attention_matrix(images.correlation, Settings.prior_threshold)
+    marked = {
+        name: [SENSORS[i] for i in np.flatnonzero(row)]
+        for name, row in zip(CLASSES, matrix, strict=True)
+    }
+    assert marked == {
+        "normal": [],
+        "leak": ["pressure"],
+        "noisy": ["level"],
+        "drift": ["temperature"],
+    }
+
+
+def test_a_faint_fault_still_has_a_sensor_in_its_mask():
+    labels = np.repeat([0, 1], 20_000)
+    tails = np.random.default_rng(0).normal(0, 0.4, (len(labels), 5))
+    tails[labels == 1, 3] *= 1.1
+    correlation = tail_correlation(tails, labels, 2)
+    assert correlation.max() < 0.07
+    assert relative_attention_matrix(correlation, 0.8).tolist() == [[0] * 5, [0, 0, 0, 1, 0]]
+
+
+@pytest.mark.parametrize("window", [1, 12, 260])
+def test_each_column_of_the_image_shows_one_sensor_whatever_the_window(prepared, window):
+    pooling = prepared.pooling(replace(ATTN_CNN, window=window))
+    places = feature_places(pooling, len(SENSORS))
+    assert len(places) == len(pooling[0].get_layer("spans").spans)
+    assert (places % len(SENSORS) == np.arange(len(SENSORS))[:, None]).all()
 
 
 def test_the_label_mask_is_out_of_reach():

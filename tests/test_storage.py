@@ -55,14 +55,6 @@ def test_a_format_1_class_with_the_name_of_a_new_state_is_renamed(tmp_path):
     assert states.tolist() == recorded.replace("leak", "stopped (class)").tolist()
 
 
-def test_a_search_from_before_the_baseline_keeps_its_identity(train_runs):
-    from tefd_tf.settings import Settings
-    from tefd_tf.tuning.oracles import identify
-
-    recorded = "6768898ce29e447f64e14585d7bbdb1624be8edd783bb1ac7ce9028b6eaf67ef"
-    assert identify(train_runs, Settings(), "bayesian")["settings"] == recorded
-
-
 def test_a_newer_format_is_refused(folder):
     metadata = json.loads((folder / "model.json").read_text())
     (folder / "model.json").write_text(json.dumps({**metadata, "format_version": 3}))

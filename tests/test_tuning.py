@@ -2,6 +2,7 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -9,16 +10,23 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from conftest import simulate
 
 import tefd_tf
+from tefd_tf.data.thinning import excerpt
 from tefd_tf.errors import InputError
 from tefd_tf.settings import Settings
+from tefd_tf.training.front import prepare
+from tefd_tf.training.network import train_network
 from tefd_tf.tuning import OBJECTIVE, FaultHyperModel, oracles, space
+from tefd_tf.tuning.chief import serving
+from tefd_tf.tuning.choice import choose
 from tefd_tf.tuning.results import ranked_trials
-from tefd_tf.tuning.worker import run_trials
+from tefd_tf.tuning.validation import logits_from_onsets
+from tefd_tf.tuning.worker import chief, run_trials
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:keras_tuner.*")
 
@@ -38,22 +46,23 @@ def tried(hypermodel, monkeypatch):
 
     def validate(settings):
         calls.append(settings)
-        return {OBJECTIVE.name: settings.window / 100}
+        return {OBJECTIVE.name: settings.window / 1000}
 
     monkeypatch.setattr(hypermodel, "validate", validate)
     return calls
 
 
 def opened(folder, strategy="random", trials=8, runs=RUNS, settings=SETTINGS, minutes=None):
-    identity = oracles.identify(runs, settings, strategy)
-    oracle = oracles.make_oracle(runs, settings, strategy, trials, identity)
+    offered = oracles.stored_space(folder) or space.choices(settings, runs)
+    identity = oracles.identify(runs, settings, strategy, offered)
+    oracle = oracles.make_oracle(offered, settings.seed, strategy, trials, identity)
     oracle.open(folder, identity, minutes)
     return oracle
 
 
 def test_the_space_holds_fixed_what_was_set_and_fits_the_runs():
     offered = space.choices(Settings("lg_cnn", widths=(8, 8, 16)), simulate(rows=25))
-    assert offered["window"] == (20, [8, 12, 20])
+    assert offered["window"] == (25, [16, 25])
     assert offered["width_3"] == (16, [16])
     assert len(offered["learning_rate"][1]) == 5
 
@@ -62,7 +71,7 @@ def test_the_space_holds_fixed_what_was_set_and_fits_the_runs():
 def test_a_search_starts_from_the_defaults_and_ranks(strategy, hypermodel, tried, tmp_path):
     oracle = opened(tmp_path, strategy, 20 if strategy == "hyperband" else 7)
     run_trials(oracle, hypermodel, "worker")
-    assert tried[0] == replace(SETTINGS, window=12, widths=(3, 5, 10))
+    assert tried[0] == replace(SETTINGS, window=128, widths=(8, 8, 8), learning_rate=0.015)
     assert len(set(tried)) == len(tried) == oracle.max_trials
     assert {each.steps for each in tried} == ({3, 10, 30} if strategy == "hyperband" else {30})
     windows = sorted((each.window for each in tried), reverse=True)
@@ -119,6 +128,95 @@ def test_keras_tuners_own_hyperband_takes_the_hypermodel(hypermodel, tried, tmp_
     assert tuner.get_best_models()[0].settings.window == max(each.window for each in tried)
 
 
+def test_the_memory_is_searched_where_a_unit_is_long_enough_for_it(hypermodel):
+    offered = space.choices(SETTINGS, simulate(runs_per_class=1, rows=2100))
+    assert offered["memory"] == ("auto", ["auto", "128", "512"])
+    assert space.with_values(SETTINGS, {"memory": "512"}).memory == 512
+    assert space.with_values(SETTINGS, {"memory": "auto"}).memory is None
+    assert "memory" not in hypermodel.choices
+
+
+def test_a_trial_is_trained_with_the_baseline_of_its_own_memory(hypermodel, monkeypatch):
+    def stop(prepared, settings):
+        raise StopIteration(prepared)
+
+    monkeypatch.setattr("tefd_tf.tuning.hypermodel.train_network", stop)
+    with pytest.raises(StopIteration) as stopped:
+        hypermodel.validate(replace(SETTINGS, memory=32))
+    assert stopped.value.value.memory == 32
+    assert stopped.value.value.baselines.at(90).any()
+
+
+def test_a_search_of_the_first_release_keeps_its_identity_and_its_space(train_runs, tmp_path):
+    first = {
+        "window": (132, [20, 36, 68, 132]),
+        "learning_rate": (0.005, [0.0013, 0.0025, 0.005, 0.01, 0.02]),
+        "width_1": (32, [16, 32, 64]),
+        "width_2": (8, [4, 8, 16]),
+    }
+    identity = oracles.identify(train_runs, Settings(), "bayesian", first)
+    assert (
+        identity["settings"] == "6768898ce29e447f64e14585d7bbdb1624be8edd783bb1ac7ce9028b6eaf67ef"
+    )
+    first["window"] = 12, [4, 12]
+    identity = oracles.identify(RUNS, SETTINGS, "random", first)
+    oracle = oracles.make_oracle(first, 0, "random", 3, identity)
+    oracle.open(tmp_path, identity, None)
+    oracle.save()
+    assert opened(tmp_path).create_trial("worker").hyperparameters["window"] == 12
+
+
+@pytest.mark.parametrize(
+    ("lead", "defaults", "best", "chosen"),
+    [
+        (0.2, [0.5, 0.51, 0.52], [0.55, 0.56, 0.57], 7),
+        (0.2, [0.4, 0.5, 0.6], [0.45, 0.55, 0.65], 0),
+        (0.2, [0.5] * 3, [0.505] * 3, 0),
+        (0.005, [], [], 0),
+        (float("nan"), [], [], 7),
+    ],
+)
+def test_the_defaults_stay_unless_a_trial_beats_the_noise(lead, defaults, best, chosen):
+    def rate(settings):
+        return (best if settings.window else defaults)[settings.seed - 1]
+
+    choice = choose(SETTINGS, replace(SETTINGS, window=16), 7, lead, rate)
+    assert (choice.trial, choice.settings.window) == (chosen, 16 if chosen else None)
+
+
+@pytest.mark.parametrize("network", ["stream_cnn", "lg_cnn"])
+def test_a_faults_only_event_is_validated_from_an_onset(network):
+    runs = simulate(runs_per_class=1, rows=400, classes=("normal", "leak"))
+    runs = excerpt(runs, np.r_[:400, 500:800])
+    settings = Settings(network, window=36, steps=80)
+    prepared = prepare(runs, settings)
+    trained = train_network(prepared, settings)
+    logits = logits_from_onsets(prepared, trained)
+    change = np.abs(logits - trained.logits).max(axis=1)
+    faulty = trained.held_out & (trained.recorded.labels == 1)
+    assert not change[~faulty].any()
+    assert change[faulty][:30].mean() > 0.01
+    np.testing.assert_allclose(change[faulty][60:], 0, atol=1e-3)
+
+
+def test_a_worker_reaches_its_chief_past_a_proxy(tmp_path, monkeypatch):
+    oracle = opened(tmp_path)
+    with socket.socket() as dead, serving(oracle, "127.0.0.1", "0") as (_, port):
+        dead.bind(("127.0.0.1", 0))  # and never listens
+        for name in ("grpc_proxy", "https_proxy"):
+            monkeypatch.setenv(name, f"http://127.0.0.1:{dead.getsockname()[1]}")
+        for name in ("no_grpc_proxy", "no_proxy"):
+            monkeypatch.delenv(name, raising=False)
+        for name, value in {
+            "TUNER_ID": "lab",
+            "ORACLE_IP": "127.0.0.1",
+            "ORACLE_PORT": port,
+        }.items():
+            monkeypatch.setenv(f"KERASTUNER_{name}", value)
+        monkeypatch.setattr("keras_tuner.src.distribute.oracle_client.TIMEOUT", 60)
+        assert chief().get_space()[oracles.IDENTITY] == "".join(oracle.identity.values())
+
+
 def finished_trials(folder):
     if not (folder / "search.json").exists():
         return {}
@@ -170,8 +268,8 @@ def test_two_workers_are_killed_with_their_chief_and_the_search_resumes(tmp_path
     trials = pd.read_csv(folder / "trials.csv")
     assert sorted(trials["trial"]) == [0, 1, 2, 3]
     best = tefd_tf.load(folder / "model").settings
-    assert (best.window, best.prior_threshold) == (
-        trials["window"][0],
-        trials["prior_threshold"][0],
-    )
+    chosen = trials.set_index("trial").loc[
+        0 if "Kept the" in resumed.stdout else trials["trial"][0]
+    ]
+    assert (best.window, best.prior_threshold) == (chosen["window"], chosen["prior_threshold"])
     assert (folder / "trials.png").read_bytes().startswith(b"\x89PNG")

@@ -67,6 +67,7 @@ def main(
     )
     if tuned is not None:
         say_trials(tuned.trials)
+        say(tuned.choice.reason)
         say_test_score(tuned.model, test)
 
 

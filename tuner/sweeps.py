@@ -11,8 +11,8 @@ from tefd_tf.settings import Settings
 from tefd_tf.tuning import FaultHyperModel
 
 SWEEPS: dict[str, tuple[str, tuple[Any, ...]]] = {
-    "d": ("window", (2, 12, 32, 52, 72)),
-    "r": ("prior_threshold", (0.01, 0.04, 0.07, 0.15, 0.3)),
+    "d": ("window", (2, 12, 32, 72, 128)),
+    "r": ("prior_threshold", (0.1, 0.3, 0.5, 0.8, 1.0)),
 }
 
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import fields
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from tefd_tf.alarms.attention import attention_over, require_attention
 from tefd_tf.alarms.attribution import Suspect, shares
 from tefd_tf.alarms.excerpts import evidence_over, rank_over
 from tefd_tf.alarms.log import alarm_log
@@ -91,15 +93,41 @@ def contribution_map(
     Returns:
         The run and time columns; `alarm`, its place in `alarm_table`, from 1; a column per sensor.
     """
+
+    def over(start: int, stop: int) -> list[np.ndarray]:
+        chunks = evidence_over(model, reading.runs, diagnosis, start, stop)
+        return [shares(chunk).astype(np.float32) for chunk in chunks]
+
+    return _map_of_alarms(reading, diagnosis, delays, over)
+
+
+def attention_map(
+    model: Predictor, reading: Reading, diagnosis: Diagnosis, delays: Delays = DEFAULT_DELAYS
+) -> pd.DataFrame:
+    """As `contribution_map`, with each sensor's share of the attention CNN's attention."""
+    require_attention(model)
+
+    def over(start: int, stop: int) -> list[np.ndarray]:
+        return [attention_over(model, reading.runs, diagnosis, start, stop)]
+
+    return _map_of_alarms(reading, diagnosis, delays, over)
+
+
+def _map_of_alarms(
+    reading: Reading,
+    diagnosis: Diagnosis,
+    delays: Delays,
+    over: Callable[[int, int], list[np.ndarray]],
+) -> pd.DataFrame:
+    """`over` gives blocks of `[time, sensors]` for the rows from a start to a stop."""
     runs = reading.runs
     alarms = alarm_log(diagnosis, runs.bounds, delays).alarms
     starts = np.array([alarm.onset for alarm in alarms], int)
     stops = np.array([alarm.end + 1 for alarm in alarms], int)
-    blocks = [np.empty((0, len(model.sensors)), np.float32)]
+    blocks = [np.empty((0, len(runs.sensors)), np.float32)]
     for start, stop in zip(starts, stops, strict=True):
-        chunks = evidence_over(model, runs, diagnosis, start, stop)
-        blocks += [shares(chunk).astype(np.float32) for chunk in chunks]
+        blocks += over(start, stop)
     keys, time = locate(reading, ranges(starts, stops))
     number = pd.DataFrame({"alarm": np.repeat(np.arange(len(alarms)) + 1, stops - starts)})
-    table = pd.DataFrame(np.concatenate(blocks), columns=list(model.sensors))
+    table = pd.DataFrame(np.concatenate(blocks), columns=list(runs.sensors))
     return beside(beside(beside(keys, time.to_frame()), number), table)

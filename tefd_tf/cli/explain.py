@@ -37,6 +37,14 @@ def explain(
             help="Also write each sensor's share at each row of each alarm.",
         ),
     ] = None,
+    attention: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            callback=table_path,
+            help="Also write attn_cnn's attention to each sensor at each row of each alarm.",
+        ),
+    ] = None,
     top: Top = 5,
     on_delay: OnDelay = Delays.on,
     off_delay: OffDelay = Delays.off,
@@ -44,9 +52,10 @@ def explain(
 ) -> None:
     """Write each alarm with its ranked sensors: share, direction, and value against normal."""
     delays = Delays(on_delay, off_delay, rename_delay)
-    check_output_files([out, sensor_map], [model, *data])
+    check_output_files([out, sensor_map, attention], [model, *data])
 
-    from tefd_tf.alarms.explain import contribution_map, explain_alarms
+    from tefd_tf.alarms.attention import require_attention
+    from tefd_tf.alarms.explain import attention_map, contribution_map, explain_alarms
     from tefd_tf.alarms.log import alarm_log
     from tefd_tf.alarms.table import notice_lines
     from tefd_tf.model import load
@@ -54,6 +63,8 @@ def explain(
     from tefd_tf.storage.tables import write_table
 
     fitted = load(model)
+    if attention:
+        require_attention(fitted)
     whole = read_with(fitted.schema, data, **reading.given())
     note_all(whole.notes)
     diagnosis = fitted.diagnose_runs(whole.runs)
@@ -67,3 +78,6 @@ def explain(
     if sensor_map:
         write_table(sensor_map, [contribution_map(fitted, whole, diagnosis, delays)])
         say(f"Wrote the time-by-sensor map to {sensor_map}.")
+    if attention:
+        write_table(attention, [attention_map(fitted, whole, diagnosis, delays)])
+        say(f"Wrote the attention map to {attention}.")

@@ -44,6 +44,9 @@ def tune(
     max_minutes: MaxMinutes = None,
     workers: Workers = 1,
     steps: Steps = None,
+    memory: Annotated[
+        int | None, typer.Option(help="Hold the baseline's memory at this many rows.")
+    ] = None,
     seed: Annotated[int, typer.Option(help="Of the search and of each trial.")] = Settings.seed,
 ) -> None:
     """Search for the settings that validate best, and save that model. Run it again to resume."""
@@ -51,7 +54,7 @@ def tune(
     from tefd_tf.backend import describe_device
     from tefd_tf.reading import read_training
 
-    settings = Settings(network, window, false_alarm_rate, seed, steps=steps)
+    settings = Settings(network, window, false_alarm_rate, seed, steps=steps, memory=memory)
     refuse_overwriting(out, inputs_of(data, reading))
     say(f"Tuning {network} on {describe_device()}.")
     training = read_training(data, reading)
@@ -69,7 +72,8 @@ def tune(
         say("The search has no more trials for this worker.")
         return
     say_trials(tuned.trials)
-    say(f"Trial 0 is the defaults. Saved the best trial's model, refitted, in {out / 'model'}.")
+    say(f"Trial 0 is the defaults. {tuned.choice.reason}")
+    say(f"Saved that model, refitted, in {out / 'model'}.")
     say_validation(tuned.model)
 
 

@@ -110,7 +110,7 @@ def _resumable_stage(stage: keras.Model) -> keras.Model:
         for name, function in _OWN.items():
             if getattr(module, name, None) is function:
                 setattr(module, name, _resumable(name))
-    if not any(isinstance(layer, _NEED_WINDOWS) for layer in stage.layers):
+    if not any(isinstance(layer, _NEED_WINDOWS) and layer.lookback for layer in stage.layers):
         return stage
     return keras.models.clone_model(
         stage, clone_function=lambda x: _OverWindow(x) if isinstance(x, _NEED_WINDOWS) else x

@@ -1,12 +1,13 @@
 """Turns a classifier of one window into a causal model of a whole run."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from tefd_tf.backend import Tensor, keras, ops
 
-_BLOCK_CELLS = 2**17  # readings per block of windows, so that its feature maps stay in cache
+_BLOCK_CELLS = 2**17  # of the images of a block of windows, so that its feature maps stay in cache
 
 
 def take_windows(table: Tensor, spans: Tensor, width: int) -> Tensor:
@@ -26,7 +27,8 @@ class EachWindow(keras.layers.Layer):
     length of a run beyond the inputs and outputs themselves.
 
     Args:
-        classifier: from a dict of `[batch, window, columns]` to `[batch, classes]`.
+        classifier: from a dict of `[batch, window, columns]` to `[batch, classes]`, by way
+            of a layer named `image`.
 
     Takes the same dict of `[batch, time, columns]` and returns `[batch, time, classes]`.
     """
@@ -34,12 +36,15 @@ class EachWindow(keras.layers.Layer):
     def __init__(self, classifier: keras.Model, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.classifier = classifier
-        self.lookback = classifier.input["scaled"].shape[1] - 1
+        self.lookback = next(iter(classifier.input.values())).shape[1] - 1
         self.built = True
 
     def call(self, inputs: dict[str, Tensor]) -> Tensor:
-        _, window, sensors = self.classifier.input["scaled"].shape
-        batch, time, _ = ops.shape(inputs["scaled"])
+        window, cells = (
+            self.lookback + 1,
+            math.prod(self.classifier.get_layer("image").output.shape[1:3]),
+        )
+        batch, time, _ = ops.shape(next(iter(inputs.values())))
         count = batch * time
         tables = {name: ops.reshape(rows, (-1, rows.shape[-1])) for name, rows in inputs.items()}
 
@@ -49,7 +54,7 @@ class EachWindow(keras.layers.Layer):
             return self.classifier(windows, training=False)
 
         # Blocks of one size, the last filled up with the final row.
-        blocks = (count - 1) // max(_BLOCK_CELLS // (window * sensors), 1) + 1
+        blocks = (count - 1) // max(_BLOCK_CELLS // cells, 1) + 1
         size = (count - 1) // blocks + 1
         ends = ops.minimum(ops.arange(blocks * size, dtype="int32"), count - 1)
         logits = ops.map(classify, ops.reshape(ends, (blocks, size)))
@@ -57,7 +62,7 @@ class EachWindow(keras.layers.Layer):
         return ops.reshape(ops.reshape(logits, (-1, classes))[:count], (batch, time, classes))
 
     def compute_output_shape(self, input_shapes: dict[str, tuple]) -> tuple:
-        return (*input_shapes["scaled"][:2], self.classifier.output.shape[-1])
+        return (*next(iter(input_shapes.values()))[:2], self.classifier.output.shape[-1])
 
     def get_config(self) -> dict[str, Any]:
         classifier = keras.saving.serialize_keras_object(self.classifier)

@@ -7,9 +7,10 @@ from tefd_tf.backend import Tensor, keras, ops
 
 @keras.saving.register_keras_serializable(package="tefd_tf", name="OutlierMask")
 class OutlierMask(keras.layers.Layer):
-    """1 where a reading lies more than `limit` standard deviations from normal, else 0.
+    """1 where a reading, in any of its channels, lies further than `limit` from 0, else 0.
 
-    Takes scaled readings `[batch, rows, sensors]` and returns the same shape.
+    Takes scaled readings `[batch, rows, sensors]`, or with channels after those, and returns
+    `[batch, rows, sensors]`.
     """
 
     def __init__(self, limit: float = 3.0, **kwargs: Any) -> None:
@@ -17,7 +18,8 @@ class OutlierMask(keras.layers.Layer):
         self.limit = limit
 
     def call(self, scaled: Tensor) -> Tensor:
-        return ops.cast(ops.abs(scaled) > self.limit, scaled.dtype)
+        size = ops.abs(scaled) if len(scaled.shape) == 3 else ops.max(ops.abs(scaled), axis=-1)
+        return ops.cast(size > self.limit, scaled.dtype)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "limit": self.limit}

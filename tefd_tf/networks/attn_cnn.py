@@ -1,4 +1,4 @@
-"""The attention CNN: Table 3 of its paper, with any widths and four sources of mask."""
+"""The attention CNN: Table 3 of its paper, with any widths and any source of mask."""
 
 from typing import Literal
 
@@ -7,7 +7,7 @@ import numpy as np
 from tefd_tf.backend import Tensor, keras
 from tefd_tf.errors import InputError
 from tefd_tf.layers import OutlierMask, PredictedMask, PriorAttention
-from tefd_tf.networks.windowed import LayerMaker
+from tefd_tf.networks.windowed import LayerMaker, image_input
 from tefd_tf.settings import Prior
 
 KERNEL_SIZES = {1: 7, 2: 3, 3: 3, 4: 3}  # of each block's convolution and its pool
@@ -19,11 +19,12 @@ def build_attn_cnn(
     sensors: int,
     classes: int,
     widths: tuple[int, ...] = (3, 5, 10),
-    prior: Prior | Literal["label"] = "outlier",
+    prior: Prior | Literal["label", "given"] = "outlier",
     attention_matrix: np.ndarray | None = None,
     dropout: float = 0.75,
     noise: float | None = None,
     seed: int = 0,
+    channels: int | None = None,
 ) -> keras.Model:
     """A classifier of one window. Its feature maps are the layers M1, M2, A1, M3, A2 and M4.
 
@@ -37,16 +38,18 @@ def build_attn_cnn(
         dropout: the share of features dropped before the classifier.
         noise: see `LayerMaker.image`. None is the paper's network.
         seed: of the starting weights and of dropout.
+        channels: adds a last axis of this size to `scaled`. The paper's has none.
 
     Returns:
         A model from a dict to logits `[batch, classes]`. The dict holds `scaled`
         `[batch, window, sensors]`; for the `predicted` mask also `evidence`
-        `[batch, window, classes]`; for the `label` mask also `prior` `[batch, 1, sensors]`.
+        `[batch, window, classes]`; and `prior` for a mask that is looked up outside the model:
+        `[batch, 1, sensors]` for `label`, `[batch, window, sensors]` for `given`.
     """
     if len(widths) != 3 or min(widths) < 1:
         raise InputError(f"Expected three positive widths for attn_cnn, received {widths}.")
     make = LayerMaker(seed)
-    scaled = keras.Input((window, sensors), name="scaled")
+    scaled = image_input(window, sensors, channels)
     inputs = {"scaled": scaled}
     mask: Tensor = None
     if prior == "outlier":
@@ -56,9 +59,9 @@ def build_attn_cnn(
         lookup = PredictedMask(sensors, name="mask")
         mask = lookup(inputs["evidence"])
         lookup.set_weights([attention_matrix])
-    elif prior == "label":
-        inputs["prior"] = keras.Input((1, sensors), name="prior")
-        mask = keras.layers.Identity(name="mask")(inputs["prior"])
+    elif prior != "none":
+        rows = 1 if prior == "label" else window
+        mask = inputs["prior"] = keras.Input((rows, sensors), name="prior")
 
     maps = make.image(scaled, noise)
     for (block, size), width in zip(KERNEL_SIZES.items(), (*widths, 1), strict=True):

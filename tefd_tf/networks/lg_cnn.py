@@ -3,7 +3,7 @@
 from tefd_tf.backend import Tensor, keras
 from tefd_tf.errors import InputError
 from tefd_tf.layers import GlobalBranch
-from tefd_tf.networks.windowed import LayerMaker
+from tefd_tf.networks.windowed import LayerMaker, image_input
 
 # The stem; then, where present, a 3x3 convolution, a strided one and a hidden dense layer.
 MODELS: dict[int, tuple[int, ...]] = {1: (16,), 2: (32, 64, 300), 3: (64, 64, 128, 300)}
@@ -16,8 +16,8 @@ def build_lg_cnn(
     widths: tuple[int, ...] = MODELS[2],
     global_branch: bool = True,
     dropout: float = 0.0,
-    noise: float | None = None,
     seed: int = 0,
+    channels: int | None = None,
 ) -> keras.Model:
     """A classifier of one window, from `{"scaled": [batch, window, sensors]}` to logits.
 
@@ -28,8 +28,8 @@ def build_lg_cnn(
         widths: one, three or four of them, laid out as in `MODELS`.
         global_branch: False gives the plain twin.
         dropout: the share of features dropped before the dense layers. The paper has none.
-        noise: see `LayerMaker.image`. None is the paper's network.
         seed: of the starting weights and of dropout.
+        channels: adds a last axis of this size to `scaled`. The paper's has none.
     """
     if len(widths) not in (1, 3, 4) or min(widths) < 2:
         raise InputError(
@@ -43,8 +43,8 @@ def build_lg_cnn(
     def block(maps: Tensor, width: int, name: str, stride: int = 1) -> Tensor:
         return activated(make.conv(width, 3, name, stride)(maps), name)
 
-    scaled = keras.Input((window, sensors), name="scaled")
-    image = make.image(scaled, noise)
+    scaled = image_input(window, sensors, channels)
+    image = make.image(scaled)
     stem, *later = widths
     maps = block(image, stem, "local")
     if global_branch:
@@ -52,7 +52,6 @@ def build_lg_cnn(
         local_half = make.conv(stem // 2, 1, "local_squeeze")(maps)
         global_half = make.conv(stem - stem // 2, 1, "global_squeeze")(products)
         maps = keras.layers.Concatenate()([local_half, global_half])
-    maps = keras.layers.Identity(name="stem")(maps)
     if len(later) == 3:
         maps = block(maps, later[0], "merge")
     if later:

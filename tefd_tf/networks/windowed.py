@@ -17,13 +17,13 @@ class LayerMaker:
     def seed(self) -> int:
         return int(self._rng.integers(2**30))
 
-    def image(self, scaled: Tensor, noise: float | None) -> Tensor:
-        """A window as an image of one channel, in the layer `image`.
+    def image(self, scaled: Tensor, noise: float | None = None) -> Tensor:
+        """`scaled` in the layer `image`, with one channel unless it has its own.
 
         Given `noise`, readings pass through asinh, so that large faults do not drown small ones,
         and in training get Gaussian noise of that standard deviation.
         """
-        _, window, sensors = scaled.shape
+        _, window, sensors, *_ = scaled.shape
         if window * sensors > MAX_IMAGE_CELLS:
             raise InputError(
                 f"Expected window times sensors to be at most {MAX_IMAGE_CELLS:,} for this "
@@ -31,7 +31,7 @@ class LayerMaker:
             )
         if noise is not None:
             scaled = keras.layers.GaussianNoise(noise, self.seed())(ops.arcsinh(scaled))
-        return keras.layers.Reshape((window, sensors, 1), name="image")(scaled)
+        return keras.layers.Reshape((window, sensors, -1), name="image")(scaled)
 
     def conv(self, filters: int, size: int, name: str, stride: int = 1) -> keras.Layer:
         return keras.layers.Conv2D(
@@ -49,11 +49,16 @@ class LayerMaker:
         return keras.initializers.VarianceScaling(1 / 3, distribution="uniform", seed=self.seed())
 
 
-def over_runs(classifier: keras.Model) -> keras.Model:
-    """The stage from a dict of `[batch, time, columns]` to the `logits` of each row's window."""
+def image_input(window: int, sensors: int, channels: int | None) -> Tensor:
+    shape = (window, sensors) if channels is None else (window, sensors, channels)
+    return keras.Input(shape, name="scaled")
+
+
+def over_runs(classifier: keras.Model, output: str = "logits") -> keras.Model:
+    """The stage from a dict of `[batch, time, columns]` to the `output` of each row's window."""
     inputs = {
         name: keras.Input((None, window.shape[-1]), name=name)
         for name, window in classifier.input.items()
     }
-    logits = EachWindow(classifier)(inputs)
-    return keras.Model(inputs, {"logits": logits}, name=f"{classifier.name}_over_runs")
+    outputs = {output: EachWindow(classifier)(inputs)}
+    return keras.Model(inputs, outputs, name=f"{classifier.name}_over_runs")

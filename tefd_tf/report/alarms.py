@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from tefd_tf.alarms.attention import has_attention
 from tefd_tf.alarms.excerpts import run_around
 from tefd_tf.alarms.explain import explained_rows
 from tefd_tf.alarms.machine import Alarm
@@ -13,6 +14,7 @@ from tefd_tf.data.runs import NORMAL
 from tefd_tf.evaluation.alarm_metrics import is_false
 from tefd_tf.evaluation.results import right_states
 from tefd_tf.progress import bar
+from tefd_tf.report.attention import attention_entry
 from tefd_tf.report.subject import TOP_SENSORS, Subject
 from tefd_tf.report.trends import CloseUp
 
@@ -68,6 +70,8 @@ def alarm_entries(subject: Subject, alarms: dict[int, Alarm]) -> list[dict[str, 
                 "others": [runs.sensors.index(tag) for tag in others],
                 "news": [[layout.time(row), clause] for row, clause in news],
             }
+            if explained and has_attention(subject.model):
+                entry["attention"] = attention_entry(subject, *explained_rows(diagnosis, alarm))
             entries.append(entry if truth is None else entry | _judged(subject, alarm, truth))
             advance(1)
     return entries

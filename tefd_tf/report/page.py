@@ -19,7 +19,7 @@ from tefd_tf.storage.files import staged
 # The page's parts share one scope, and come after those that they use.
 PARTS = (
     *("elements", "clock", "packing", "states", "table", "chart", "links"),
-    *("now", "timeline", "alarms", "trend", "evidence", "quality", "scores", "report"),
+    *("now", "timeline", "alarms", "trend", "attention", "evidence", "quality", "scores", "report"),
 )
 
 

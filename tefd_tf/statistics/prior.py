@@ -6,6 +6,7 @@ from scipy import sparse
 from tefd_tf.data.runs import NORMAL, UNLABELLED
 
 _CHUNK_CELLS = 2**21
+_EDGE = (0.75, 1.25)  # a feature passes gradually from inside normal's range to outside
 
 
 def class_sensor_correlation(
@@ -28,6 +29,26 @@ def class_sensor_correlation(
 def attention_matrix(correlation: np.ndarray, threshold: float) -> np.ndarray:
     """A(r), `[classes, sensors]`: 1 where |R| is at least r, else 0."""
     return (np.abs(correlation) >= threshold).astype(np.float32)
+
+
+def tail_correlation(tails: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:
+    """`[classes, features]`, not negative: R of a feature's being outside normal's range.
+
+    A shift either way counts, and so does a swing, which moves no mean. `tails` is 1 and -1 at the
+    ends of that range.
+    """
+    outside = np.clip(np.abs(tails), *_EDGE)
+    return np.maximum(class_sensor_correlation(outside, labels, classes, balanced=True), 0)
+
+
+def relative_attention_matrix(correlation: np.ndarray, threshold: float) -> np.ndarray:
+    """A(r) with r as a share of each fault's largest R, so that no fault's row is empty.
+
+    With one r for all, a large fault would mark every sensor, which says as little as none.
+    """
+    matrix = correlation >= threshold * correlation.max(axis=1, keepdims=True)
+    matrix[NORMAL] = False
+    return matrix.astype(np.float32)
 
 
 def _class_moments(

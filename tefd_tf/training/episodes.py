@@ -109,6 +109,11 @@ class Sampler:
         folds, read = self.prepared.folds.of_row, np.where(spoiled, twins[source], source)
         return self._pool(self.prepared.rows, folds, source, bounds, keep, read)
 
+    def along(self, source: np.ndarray, bounds: np.ndarray, keep: np.ndarray) -> Samples:
+        """The places `keep` of episodes between `bounds`, spliced from the rows `source`."""
+        prepared = self.prepared
+        return self._pool(prepared.rows, prepared.folds.of_row, source, bounds, keep, source)
+
     def _pool(
         self,
         rows: TrainingRows,

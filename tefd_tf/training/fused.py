@@ -1,4 +1,4 @@
-"""Pieces of the CPU training paths. They need the TensorFlow backend.
+"""Compiles one part of a CPU's training step. Needs the TensorFlow backend.
 
 On a CPU, XLA is several times faster than TensorFlow's own kernels at element-wise work, and
 several times slower than oneDNN at convolutions and pools. So only parts of a step are compiled.
@@ -7,11 +7,7 @@ several times slower than oneDNN at convolutions and pools. So only parts of a s
 from collections.abc import Callable
 from typing import Any
 
-from tefd_tf.backend import Tensor, gpu_names, keras, on_tensorflow, ops
-
-
-def suits_this_machine() -> bool:
-    return on_tensorflow() and not gpu_names()
+from tefd_tf.backend import Tensor
 
 
 def fused(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -35,11 +31,3 @@ def fused(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
         return forward(*arguments), lambda upstream: backward(upstream, *arguments)
 
     return lambda *arguments: with_gradient(*map(tf.convert_to_tensor, arguments))
-
-
-def scale_and_shift(norm: keras.Layer, mean: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:
-    """What batch norm multiplies by and adds, given a batch's moments, which it also records."""
-    for average, moment in ((norm.moving_mean, mean), (norm.moving_variance, variance)):
-        average.assign(norm.momentum * average + (1 - norm.momentum) * moment)
-    scale = norm.gamma * ops.rsqrt(variance + norm.epsilon)
-    return scale, norm.beta - mean * scale

@@ -1,17 +1,16 @@
 """Trains whichever network was asked for, and gets held-out logits from it to calibrate on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from tefd_tf.backend import keras
-from tefd_tf.data.folds import FOLDS
-from tefd_tf.data.runs import NORMAL, UNLABELLED
-from tefd_tf.inference.scoring import Scorer
 from tefd_tf.networks.stream_cnn import build_selection
 from tefd_tf.settings import Settings
 from tefd_tf.training.episodes import Sampler, Samples
 from tefd_tf.training.front import Prepared
+from tefd_tf.training.images import choose_images
+from tefd_tf.training.papers import train_on_images
 from tefd_tf.training.stream_cnn import FEATURES, train_stream_cnn
 from tefd_tf.training.tails import POOLED, select
 
@@ -53,32 +52,10 @@ def train_network(prepared: Prepared, settings: Settings) -> Trained:
             prepared, spliced, recorded, selection.chosen, settings
         )
     else:
-        spliced = sampler.spliced(rng)
-        classifier, held_out, logits = train_on_windows(prepared, recorded, settings)
+        images = choose_images(prepared, stages, recorded, settings)
+        stages.append(images.stage)
+        spliced = Sampler(prepared, stages, (*profiled, *images.stage.output)).spliced(rng)
+        classifier, logits = train_on_images(prepared, images, spliced, settings)
+        held_out = images.held_out
     stages = [*prepared.front, *stages, classifier]
     return Trained(stages, spliced, sampler.refitted(), recorded, held_out, logits)
-
-
-def train_on_windows(
-    prepared: Prepared, recorded: Samples, settings: Settings
-) -> tuple[keras.Model, np.ndarray, np.ndarray]:
-    """The papers' networks take too long to train once per fold, so one fold is held out."""
-    from tefd_tf.training.attn_cnn import train_attn_cnn
-    from tefd_tf.training.lg_cnn import train_lg_cnn
-
-    rows, window = prepared.rows, settings.recipe.window
-    shares = np.bincount(recorded.folds[recorded.labels == NORMAL], minlength=FOLDS)
-    fair = np.abs(np.log((shares + 1e-9) / shares.mean())).round(1)
-    fold = FOLDS - 1 - np.argmin(fair[::-1])  # among equals the last, which spares the onsets
-    allowed = prepared.folds.may_learn(prepared.runs, window)[:, fold]
-    train = {"attn_cnn": train_attn_cnn, "lg_cnn": train_lg_cnn}[settings.network]
-    classifier = train(replace(rows, labels=np.where(allowed, rows.labels, UNLABELLED)), settings)
-
-    def take(positions: np.ndarray) -> dict[str, np.ndarray]:
-        return {name: rows.inputs[name][positions] for name in classifier.input}
-
-    held_out = recorded.folds == fold
-    scorer = Scorer(classifier, window)
-    logits = np.zeros((len(held_out), rows.classes), np.float32)
-    logits[held_out] = scorer.over(take, rows.bounds, recorded.rows[held_out])["logits"]
-    return classifier, held_out, logits

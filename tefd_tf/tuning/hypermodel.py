@@ -12,16 +12,16 @@ from tefd_tf.backend import keras
 # isort: split
 import keras_tuner
 
-from tefd_tf.data.runs import Runs
+from tefd_tf.data.runs import NORMAL, Runs
 from tefd_tf.errors import InputError
-from tefd_tf.evaluation import metrics
-from tefd_tf.layers.decision import likeliest_fault, signals
 from tefd_tf.settings import Settings
+from tefd_tf.training.baselines import follow
 from tefd_tf.training.checking import check_and_prepare
-from tefd_tf.training.episodes import Sampler
 from tefd_tf.training.fitting import trainable, with_window
-from tefd_tf.training.network import train_network, train_on_windows
-from tefd_tf.tuning.space import choices, with_values
+from tefd_tf.training.front import Prepared
+from tefd_tf.training.network import train_network
+from tefd_tf.tuning.space import Space, choices, with_values
+from tefd_tf.tuning.validation import diagnosis_rate, logits_from_onsets
 
 OBJECTIVE = keras_tuner.Objective("diagnosis_rate", "max")
 FULL_EPOCHS = 9  # Hyperband counts in epochs, and training in steps: this many make a whole fit
@@ -50,16 +50,17 @@ class FaultHyperModel(keras_tuner.HyperModel):
     Args:
         runs: labelled training data.
         settings: the network, the false-alarm rate, and whatever is not to be varied.
+        space: what to vary, in place of the network's own `choices`.
     """
 
-    def __init__(self, runs: Runs, settings: Settings | None = None) -> None:
+    def __init__(
+        self, runs: Runs, settings: Settings | None = None, space: Space | None = None
+    ) -> None:
         super().__init__()
         runs = tunable(runs)
         self.settings = settings or Settings()
-        self.choices = choices(self.settings, runs)
-        fitted = with_window(self.settings, runs)
-        self.prepared = check_and_prepare(runs, fitted).prepared
-        self.samples = Sampler(self.prepared, self.prepared.pooling(fitted), ["trend"]).recorded()
+        self.choices = space or choices(self.settings, runs)
+        self.prepared = check_and_prepare(runs, with_window(self.settings, runs)).prepared
 
     def settings_for(self, hp: keras_tuner.HyperParameters) -> Settings:
         settings = with_values(self.settings, declare(hp, self.choices))
@@ -86,23 +87,24 @@ class FaultHyperModel(keras_tuner.HyperModel):
     def validate(self, settings: Settings) -> dict[str, float]:
         """Trains a network: its `diagnosis_rate` and `accuracy` held out, and the `seconds`."""
         start = time.perf_counter()
-        if settings.network == "stream_cnn":
-            trained = train_network(self.prepared, settings)
-            samples, held_out, logits = trained.recorded, trained.held_out, trained.logits
-        else:
-            samples = self.samples
-            _, held_out, logits = train_on_windows(self.prepared, samples, settings)
-        labels = samples.labels
-        odds = np.asarray(signals(logits, np.zeros(len(logits), np.float32)))[:, 0]
-        fault = np.asarray(likeliest_fault(logits))
-        rates = metrics.diagnosis_rates(odds, fault, labels, held_out, settings.false_alarm_rate)
-        if not rates:
-            raise InputError("No fault has rows in the validation fold. Tuning needs more data.")
+        prepared = self._with_memory(settings.memory)
+        trained = train_network(prepared, settings)
+        labels = trained.recorded.labels[trained.held_out]
+        logits = logits_from_onsets(prepared, trained)[trained.held_out]
         return {
-            OBJECTIVE.name: metrics.mean_rate(rates),
-            "accuracy": float(np.mean((logits.argmax(axis=1) == labels)[held_out])),
+            OBJECTIVE.name: diagnosis_rate(logits, labels, settings.false_alarm_rate),
+            "accuracy": float(np.mean(logits.argmax(axis=1) == labels)),
             "seconds": time.perf_counter() - start,
         }
+
+    def _with_memory(self, memory: int | None) -> Prepared:
+        prepared = self.prepared
+        if memory is None or memory == prepared.memory:
+            return prepared
+        runs = prepared.runs
+        quiet = (runs.labels == NORMAL) | np.isnan(runs.values).all(axis=1)
+        baselines = follow(runs, prepared.rows.inputs["errors"], quiet, memory)
+        return replace(prepared, memory=memory, baselines=baselines)
 
 
 def tunable(runs: Runs) -> Runs:
@@ -111,9 +113,7 @@ def tunable(runs: Runs) -> Runs:
     return trainable(runs)
 
 
-def declare(
-    hp: keras_tuner.HyperParameters, space: dict[str, tuple[Any, list[Any]]]
-) -> dict[str, Any]:
+def declare(hp: keras_tuner.HyperParameters, space: Space) -> dict[str, Any]:
     """Adds `space` to `hp` where it is new, and returns the values that `hp` holds for it."""
     return {
         name: hp.Choice(name, values, default=default) for name, (default, values) in space.items()

@@ -20,10 +20,11 @@ from tefd_tf.errors import InputError
 from tefd_tf.settings import Settings
 from tefd_tf.storage.files import staged
 from tefd_tf.tuning.hypermodel import FULL_EPOCHS, OBJECTIVE, declare
-from tefd_tf.tuning.space import choices
+from tefd_tf.tuning.space import Space
 
 STATE = "search.json"
 IDENTITY = "identity"  # a fixed hyperparameter, by which a worker knows that it has the same search
+_FIRST_THRESHOLD = 0.07
 
 
 class Durable(keras_tuner.Oracle):
@@ -106,31 +107,44 @@ _STRATEGIES: dict[str, tuple[type[Durable], dict[str, Any]]] = {
 }
 
 
-def identify(runs: Runs, settings: Settings, strategy: str) -> dict[str, str]:
+def identify(runs: Runs, settings: Settings, strategy: str, space: Space) -> dict[str, str]:
     """Digests of all that two sittings of one search must share."""
     data = hashlib.sha256(repr((runs.sensors, runs.classes)).encode())
     for array in (runs.values, runs.labels, runs.bounds, runs.group_codes()):
         data.update(np.ascontiguousarray(array).data)
     chosen = asdict(settings)
-    if settings.memory is None:  # searches from before there was a baseline keep their digest
+    # Defaults are written as the first release had them, so that its searches keep their digest.
+    if settings.memory is None:
         del chosen["memory"]
-    space = repr((chosen, choices(settings, runs), strategy))
-    return {"data": data.hexdigest(), "settings": hashlib.sha256(space.encode()).hexdigest()}
+    if settings.prior_threshold == Settings.prior_threshold:
+        chosen["prior_threshold"] = _FIRST_THRESHOLD
+    searched = repr((chosen, space, strategy))
+    return {"data": data.hexdigest(), "settings": hashlib.sha256(searched.encode()).hexdigest()}
+
+
+def stored_space(folder: Path) -> Space | None:
+    """What the search in `folder` varies. It keeps to that, whatever a new search would vary."""
+    try:
+        state = json.loads((folder / STATE).read_bytes())["oracle"]["hyperparameters"]
+        configs = [each["config"] for each in state["space"] if each["class_name"] == "Choice"]
+        return {each["name"]: (each["default"], each["values"]) for each in configs}
+    except (OSError, ValueError, KeyError, TypeError):
+        return None  # there is none, or `Durable.open` will say what is wrong with it
 
 
 def make_oracle(
-    runs: Runs, settings: Settings, strategy: str, max_trials: int, identity: dict[str, str]
+    space: Space, seed: int, strategy: str, max_trials: int, identity: dict[str, str]
 ) -> Durable:
     if strategy not in _STRATEGIES:
         raise InputError(f"Expected a strategy in {list(_STRATEGIES)}, received {strategy!r}.")
     hp = keras_tuner.HyperParameters()
-    declare(hp, choices(settings, runs))
+    declare(hp, space)
     hp.Fixed(IDENTITY, "".join(identity.values()))
     kind, options = _STRATEGIES[strategy]
     oracle = kind(
         OBJECTIVE,
         hyperparameters=hp,
-        seed=settings.seed + 1,  # keras-tuner takes 0 to mean "any"
+        seed=seed + 1,  # keras-tuner takes 0 to mean "any"
         max_consecutive_failed_trials=sys.maxsize,
         **options,
     )

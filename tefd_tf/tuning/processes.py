@@ -62,7 +62,6 @@ def _start(index: int, count: int, host: str, port: str, prefix: str) -> subproc
         "KERASTUNER_TUNER_ID": f"{prefix}-{index}",
         "KERASTUNER_ORACLE_IP": host,
         "KERASTUNER_ORACLE_PORT": port,
-        "no_grpc_proxy": host,
         "PYTHONPATH": os.pathsep.join(sys.path),
     }
     if count > 1:

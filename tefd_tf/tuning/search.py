@@ -16,11 +16,14 @@ from tefd_tf.reading import Reading, Source, read_training
 from tefd_tf.settings import Settings
 from tefd_tf.storage.files import staged
 from tefd_tf.storage.folder import check_target
+from tefd_tf.training.fitting import with_window
 from tefd_tf.tuning.chief import serving
+from tefd_tf.tuning.choice import Choice, choose
 from tefd_tf.tuning.hypermodel import OBJECTIVE, FaultHyperModel, tunable
-from tefd_tf.tuning.oracles import IDENTITY, Durable, identify, make_oracle
+from tefd_tf.tuning.oracles import IDENTITY, Durable, identify, make_oracle, stored_space
 from tefd_tf.tuning.processes import POLL_SECONDS, run_workers
 from tefd_tf.tuning.results import plot_trials, ranked_trials
+from tefd_tf.tuning.space import choices
 from tefd_tf.tuning.worker import chief
 
 _LOOPBACK = "127.0.0.1"
@@ -31,11 +34,13 @@ _NAME, _HOST, _PORT = ("KERASTUNER_TUNER_ID", "KERASTUNER_ORACLE_IP", "KERASTUNE
 class Tuned:
     """Attributes:
     trials: a row per trial, the best first. Trial 0 is the defaults.
-    model: the best trial's settings, refitted and calibrated.
+    model: the chosen settings, refitted and calibrated.
+    choice: the best trial, or the defaults if it did not clearly beat them.
     """
 
     trials: pd.DataFrame
     model: FaultModel
+    choice: Choice
 
 
 def tune(
@@ -73,14 +78,17 @@ def tune(
     if not isinstance(data, Runs | Reading):
         data = read_training(data, options or ReadOptions()).warn()
     runs = tunable(data if isinstance(data, Runs) else data.runs)
-    identity = identify(runs, settings, strategy)
-    oracle = make_oracle(runs, settings, strategy, max_trials, identity)
+    space = stored_space(out) or choices(settings, runs)
+    identity = identify(runs, settings, strategy, space)
+    oracle = make_oracle(space, settings.seed, strategy, max_trials, identity)
     if role == "worker":
-        _work_for_chief(FaultHyperModel(runs, settings), workers, oracle.get_space()[IDENTITY])
+        _work_for_chief(
+            FaultHyperModel(runs, settings, space), workers, oracle.get_space()[IDENTITY]
+        )
         return None
     oracle.open(out, identity, max_minutes)
     check_target(out / "model")
-    hypermodel = FaultHyperModel(runs, settings)
+    hypermodel = FaultHyperModel(runs, settings, space)
     _search(oracle, hypermodel, role, min(workers, max_trials))
 
     trials = ranked_trials(oracle, hypermodel)
@@ -90,12 +98,24 @@ def tune(
         trials.to_csv(draft, index=False)
     with staged(out / "trials.png") as draft:
         plot_trials(trials, list(hypermodel.choices)).savefig(draft, dpi=120)
-    by_number = {int(key): trial for key, trial in oracle.trials.items()}
-    best = hypermodel.settings_for(by_number[trials["trial"][0]].hyperparameters)
+    choice = _choose(oracle, hypermodel, trials)
     del hypermodel  # its rows are as large as those that the refit is about to make
-    model = fit(data, best)
+    model = fit(data, choice.settings)
     model.save(out / "model")
-    return Tuned(trials, model)
+    return Tuned(trials, model, choice)
+
+
+def _choose(oracle: Durable, hypermodel: FaultHyperModel, trials: pd.DataFrame) -> Choice:
+    rates = trials.set_index("trial")[OBJECTIVE.name]
+    by_number = {int(key): trial for key, trial in oracle.trials.items()}
+    number = int(rates.index[0])
+    return choose(
+        with_window(hypermodel.settings, hypermodel.prepared.runs),
+        hypermodel.settings_for(by_number[number].hyperparameters),
+        number,
+        rates[number] - rates[0],
+        lambda settings: hypermodel.validate(settings)[OBJECTIVE.name],
+    )
 
 
 def _role() -> str:

@@ -10,6 +10,8 @@ from typing import Any
 from tefd_tf.tuning.hypermodel import FaultHyperModel
 
 # isort: split
+import grpc
+from keras_tuner.src import protos
 from keras_tuner.src.distribute.oracle_client import OracleClient
 from keras_tuner.src.engine.trial import TrialStatus
 
@@ -42,7 +44,12 @@ def run_trials(
 
 def chief() -> OracleClient:
     """The oracle that keras-tuner's environment variables name."""
-    return OracleClient(oracle=None)
+    client = OracleClient(oracle=None)
+    # Its own channel would go through `https_proxy`, and wait an hour for a chief beyond it.
+    address = "{KERASTUNER_ORACLE_IP}:{KERASTUNER_ORACLE_PORT}".format_map(os.environ)
+    channel = grpc.insecure_channel(address, options=[("grpc.enable_http_proxy", 0)])
+    client.stub = protos.get_service_grpc().OracleStub(channel)
+    return client
 
 
 def main() -> None:

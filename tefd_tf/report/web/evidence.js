@@ -57,6 +57,7 @@ function trendsKey({ content, clock }) {
 function evidencePart(report) {
   const { content, clock } = report;
   const [summary, controls, figures] = [make("div"), make("span.controls"), make("div")];
+  const attention = make("div");
   const trends = new Map(); // by sensor
   let track, view;
 
@@ -130,6 +131,7 @@ function evidencePart(report) {
 
   function showAlarm(alarm) {
     fill(summary, alarmSummary(report, alarm));
+    fill(attention, alarm.attention && attentionMap(report, alarm.attention));
     const latest =
       alarm.ending === "standing" ? (content.tracks[alarm.track].evidence?.ranked ?? []) : [];
     const sensors = [...sensorsOf(alarm), ...latest.slice(0, 1).map(({ sensor }) => sensor)];
@@ -147,12 +149,17 @@ function evidencePart(report) {
       make("h3.headline", `${content.tracks[index].name}, ${clock.between(from, to)}`),
       back,
     );
+    fill(attention);
     return show(index, from, to, sensor === undefined ? [] : [sensor]);
   }
 
   const { to: end } = content.tracks[0];
   return {
-    element: section("evidence", "Evidence", summary, controls, figures, trendsKey(report)),
+    element: section(
+      "evidence",
+      "Evidence",
+      ...[summary, controls, figures, trendsKey(report), attention],
+    ),
     start: () => (content.alarms.length ? showAlarm(content.alarms[0]) : showMoment(0, end, end)),
     fit: () => trends.forEach(({ chart }) => chart?.fit()),
     showAlarm,
