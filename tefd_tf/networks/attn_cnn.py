@@ -25,6 +25,7 @@ def build_attn_cnn(
     noise: float | None = None,
     seed: int = 0,
     channels: int | None = None,
+    last_width: int = 1,
 ) -> keras.Model:
     """A classifier of one window. Its feature maps are the layers M1, M2, A1, M3, A2 and M4.
 
@@ -32,13 +33,14 @@ def build_attn_cnn(
         window: d, the rows in a window.
         sensors: the columns in a window.
         classes: how many there are.
-        widths: the channels of the first three blocks; the fourth has one.
+        widths: the channels of the first three blocks.
         prior: the source of the mask.
         attention_matrix: A(r), which the `predicted` mask needs.
         dropout: the share of features dropped before the classifier.
         noise: see `LayerMaker.image`. None is the paper's network.
         seed: of the starting weights and of dropout.
         channels: adds a last axis of this size to `scaled`. The paper's has none.
+        last_width: the channels of the fourth block.
 
     Returns:
         A model from a dict to logits `[batch, classes]`. The dict holds `scaled`
@@ -64,7 +66,7 @@ def build_attn_cnn(
         mask = inputs["prior"] = keras.Input((rows, sensors), name="prior")
 
     maps = make.image(scaled, noise)
-    for (block, size), width in zip(KERNEL_SIZES.items(), (*widths, 1), strict=True):
+    for (block, size), width in zip(KERNEL_SIZES.items(), (*widths, last_width), strict=True):
         maps = make.norm(f"norm_{block}")(make.conv(width, size, f"conv_{block}")(maps))
         maps = keras.layers.ReLU()(maps)
         maps = keras.layers.MaxPooling2D(size, 1, "same", name=f"M{block}")(maps)

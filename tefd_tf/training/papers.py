@@ -28,6 +28,8 @@ _BATCH, _DROPOUT, _WEIGHT_DECAY = 64, 0.3, 0.05
 _SAMPLES_PER_STEP = 20  # so each is drawn about three times
 _STEPS = (600, 3000)  # the fewest and the most
 _MOST_SENSOR_STEPS = 300_000  # a wide plant gets fewer steps, since each takes longer
+# The pools make a small image nearly even, and its one last channel could then lose a whole fault.
+_LAST_FEATURES = 200
 _SHARPNESS = 2.0  # of the posterior behind the predicted mask
 # A new event differs from the few in training. In units of normal's range, and as shares:
 _NOISE, _DROPPED, _RESIZED = 0.3, 0.15, 0.3
@@ -49,6 +51,7 @@ def train_on_images(
     else:
         mask = mask_for(images, settings)
         shared["prior"] = "none" if mask is None else "given"
+        shared["last_width"] = min(-(-_LAST_FEATURES // (spans * sensors)), max(recipe.widths))
         network = build_attn_cnn(spans, sensors, classes, recipe.widths, **shared)
     batches = image_batches(prepared, images, spliced, mask, settings)
     optimizer = loop.one_cycle(recipe.learning_rate, len(batches), _WEIGHT_DECAY)
