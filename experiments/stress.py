@@ -74,9 +74,9 @@ def fit_as_one_history(train: Runs, settings: Settings) -> FaultModel:
         return fit(history, settings, ReadOptions(events=str(log)))
 
 
-def left_out(train: Runs, test: Runs, fault: str, settings: Settings) -> tuple[float, float]:
-    """To a model that never saw the fault: the share of its rows that are abnormal, and the share
-    of those that are `unknown`."""
+def left_out(train: Runs, test: Runs, fault: str, settings: Settings) -> Figures:
+    """To a model that never saw the fault: the share of its rows that are abnormal, and the shares
+    of those that are `unknown`, and that take no fault's name."""
     assert train.labels is not None and test.labels is not None
     code = train.classes.index(fault)
     model = fit(
@@ -84,8 +84,12 @@ def left_out(train: Runs, test: Runs, fault: str, settings: Settings) -> tuple[f
     )
     diagnosis = model.diagnose_runs(test)
     state = diagnosis.state[test.labels == code]
-    abnormal = state != NORMAL
-    return float(abnormal.mean()), float(np.mean(state[abnormal] == diagnosis.unknown_code))
+    abnormal = state[state != NORMAL]
+    return {
+        "abnormal": len(abnormal) / len(state),
+        "unknown": float(np.mean(abnormal == diagnosis.unknown_code)),
+        "unnamed": float(np.mean(abnormal >= len(model.classes))),
+    }
 
 
 def from_normal_alone(settings: Settings) -> Figures:
@@ -114,9 +118,9 @@ def measure(check: str, data: Path, settings: Settings) -> Figures:
     if check == "joined":
         return rates(fit_as_one_history(train, settings), test)
     if check == "unknown":
-        seen, unknown = np.transpose([left_out(train, test, each, settings) for each in LEFT_OUT])
-        shares = dict(zip(LEFT_OUT, unknown, strict=True))
-        return {**shares, "mean": unknown.mean(), "abnormal": seen.mean(), "least": seen.min()}
+        shares = pd.DataFrame({each: left_out(train, test, each, settings) for each in LEFT_OUT})
+        shares["mean"] = shares.mean(axis=1)
+        return {f"{fault}, {name}": x for fault in shares for name, x in shares[fault].items()}
     model = fit(train, settings)
     parts = {"whole": rates, "blanked": with_blanks, "dead tag": with_dead_tags}
     return {

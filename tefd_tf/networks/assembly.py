@@ -19,7 +19,8 @@ PUBLIC_OUTPUTS = ("probabilities", "score", "state", "fault", "suspect")
 UNIT_OUTPUTS = ("leading", "coarser", "beyond", "discarded")
 BASELINE_OUTPUTS = ("errors", "weights")
 # Rows that are logged otherwise stray this much further from their profile, in `Misfit`'s sizes.
-_RELOGGED_NORMAL, _RELOGGED_FAULT = 0.2, 0.5
+_RELOGGED_NORMAL, _RELOGGED_FAULT = 0.2, 0.9
+_MANY_BLANKS = 0.06  # the share of blanks in a row that earns all of `blank_leeway`
 _VETO = 1e3  # a misfit beyond any limit
 
 
@@ -33,6 +34,7 @@ class Judges:
     misfit: Misfit
     novelty: Novelty
     decision: Decision
+    blank_leeway: float = 0.0  # how much further a fault strays from its profile, given blanks
 
 
 def assemble(stages: Sequence[keras.Model], judges: Judges) -> keras.Model:
@@ -59,6 +61,9 @@ def _verdict(stages: Sequence[keras.Model], judges: Judges) -> keras.Model:
     novelty = judges.novelty(diffuse, limits["excess"], x["dead"] + x["beyond"], limits["lately"])
     misfit += _VETO * check["veto"] - _RELOGGED_FAULT * relogged
     present = 1 - ops.cast(ops.isnan(x["readings"]), "float32")
+    misfit -= judges.blank_leeway * ops.minimum(
+        (1 - ops.mean(present, axis=-1)) / _MANY_BLANKS, 1.0
+    )
     decided = judges.decision(logits, novelty, misfit, present)
     blame = Blame(state_code(UNKNOWN, classes), state_code(BAD_SENSOR, classes), name="blame")
     blamed = blame(decided["state"], check["suspect"], limits["excess"])

@@ -23,6 +23,7 @@ _SETTLED_ROWS = 48  # after a fault, until it has left the spans that limits are
 _NOVELTY_DISCOUNT = 0.9  # in `score`; a strange row is more often harmless than a known fault is
 _EARLY_ODDS = 2.0  # the log-odds that a fault needs in a run's first row, above any prior's
 _HOPELESS = 2.0  # log-odds off a fault that is seldom found, whose alarms would be nearly all false
+_BLANK_LEEWAY = 0.4  # in `Misfit`'s sizes: about what one blank in twenty adds
 _SELDOM = 0.2  # of a fault's held-out rows
 _NOVELTY_SHARE = 0.05  # of the false alarms, for faults that no class accounts for
 
@@ -75,9 +76,8 @@ def calibrate(prepared: Prepared, trained: Trained, false_alarm_rate: float) -> 
     decision.assign(limits=profiles.limits, fewest=_fewest_readings(runs))
     score = np.asarray(decision.score(logits, novelty))
     passed_as = np.where(score > 0, np.asarray(likeliest_fault(logits)), NORMAL)
-    judges = Judges(
-        handicap, limits, fit_check(prepared, recorded, settled, limits), misfit, joined, decision
-    )
+    check = fit_check(prepared, recorded, settled, limits)
+    judges = Judges(handicap, limits, check, misfit, joined, decision, _BLANK_LEEWAY)
     return Calibration(judges, passed_as[trained.held_out])
 
 

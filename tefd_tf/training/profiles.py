@@ -19,9 +19,8 @@ from tefd_tf.training.network import Trained
 
 _MOST_ROWS = 3_000  # per class and kind of sample
 _KNOWN_SHARE = 0.99  # of a fault's held-out rows that lie within its limit, before the margin
-# By how many events there were. A new one may differ from a few by more than they do themselves;
-# with many, the spliced and blanked held-out rows stray further than real ones.
-_MARGINS = {1: 0.5, 5: 0.18, 12: 0.13, 30: -0.12}
+# By how many events there were. A new one may differ from a few by more than they do themselves.
+_MARGINS = {1: 0.5, 5: 0.18, 30: 0.05}
 _EVENTS_TO_SHOW_SIZES = FOLDS  # departures grow with an event's size, which fewer do not show
 
 # From samples and some of their rows to `[rows, features]`.
@@ -60,7 +59,7 @@ def fit_profiles(runs: Runs, trained: Trained, limits: ControlLimits) -> Profile
     events = independent_events(runs)
     margins = np.interp(events, list(_MARGINS), list(_MARGINS.values()))
     # The evidence of a faint class can be nil in each fold's statistics and not in the whole's.
-    found = [_fit(False, of_dynamics, (trained.spliced, trained.refitted), trained, margins)]
+    found = [_fit(False, of_dynamics, (trained.recorded, trained.refitted), trained, margins)]
     if classes > 2 and np.median(events[1:]) >= _EVENTS_TO_SHOW_SIZES:
         found.append(_fit(True, of_limits, (trained.recorded,), trained, margins))
     return max(found, key=lambda each: each.caught)
