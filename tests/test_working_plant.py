@@ -114,6 +114,7 @@ def test_batch_streamed_and_live_agree(plant_model, tmp_path, monkeypatch):
     parts = [history(events=1, seed=seed)[0].assign(unit=f"P{seed}") for seed in (9, 10)]
     table = pd.concat(parts).sort_values("time", kind="stable", ignore_index=True)
     table.loc[1500:1560, "power"] = 0.0
+    table.loc[1700:, MEASURED] = (table.loc[1700:, MEASURED] / 0.237).round() * 0.237
     table[MEASURED] = table[MEASURED].mask(np.random.default_rng(0).random((2000, 7)) < 0.01)
     table = table.drop(index=range(300, 340)).reset_index(drop=True)
     options = {"unit": "unit", "stopped": "power < 1"}

@@ -4,18 +4,16 @@ Most layers reach back only through `earlier`, `lagged` and `position` of `layer
 While `Resumed` is called, those read from delay lines, and not from the rows that are given.
 """
 
-import sys
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from tefd_tf.backend import Tensor, keras, ops
-from tefd_tf.layers import EachWindow, trailing
+from tefd_tf.layers import EachWindow
 from tefd_tf.layers.lag_stack import LagStack
+from tefd_tf.layers.trailing import Past, extended, resumed_from
 
 # One gathers its windows by itself, and the other looks for blanks among the given rows alone.
 _NEED_WINDOWS = (EachWindow, LagStack)
@@ -25,8 +23,8 @@ def line_name(delay: int) -> str:
     return f"delayed_{delay}"
 
 
-class _Past:
-    """The functions of `layers.trailing`, for rows that have `age` `[batch]` rows before them.
+class _Delayed(Past):
+    """The past of rows that have `age` `[batch]` rows before them.
 
     All that is delayed by the same number of rows shares one line, side by side in the order of
     the calls. Without `lines` they read zeros, which is how their widths are found.
@@ -42,15 +40,10 @@ class _Past:
         leaving = self._leaving(rows, x.shape[-1])
         return ops.concatenate([leaving, x[:, :-rows]], axis=1)
 
-    def lagged(self, x: Tensor, lags: int) -> list[Tensor]:
-        padded = self.extended(x, lags)
-        return [x] + [padded[:, lags - k : -k] for k in range(1, lags + 1)]
-
     def position(self, x: Tensor) -> Tensor:
-        return _OWN["position"](x) + ops.cast(self._age, "float32")
+        return super().position(x) + ops.cast(self._age, "float32")
 
     def extended(self, x: Tensor, rows: int) -> Tensor:
-        """`x` after so many rows before it. Rows before a run's first repeat it."""
         width = x.shape[-1]
         before = ops.reshape(self._leaving(1, rows * width), (-1, rows, width))
         padded = ops.concatenate([ops.where(self._age > 0, before, x[:, :1]), x], axis=1)
@@ -65,27 +58,6 @@ class _Past:
         return self._lines[line_name(delay)][:, :, first : first + width]
 
 
-_past: ContextVar[_Past | None] = ContextVar("past", default=None)
-_OWN = {name: getattr(trailing, name) for name in ("earlier", "lagged", "position")}
-
-
-def _resumable(name: str) -> Callable[..., Any]:
-    def call(*arguments: Any) -> Any:
-        past = _past.get()
-        return (getattr(past, name) if past else _OWN[name])(*arguments)
-
-    return call
-
-
-@contextmanager
-def _reading(past: _Past | None) -> Iterator[None]:
-    token = _past.set(past)
-    try:
-        yield
-    finally:
-        _past.reset(token)
-
-
 class _OverWindow(keras.layers.Layer):
     """Gives `layer` the rows that it looks back on, and drops its outputs for them."""
 
@@ -94,10 +66,10 @@ class _OverWindow(keras.layers.Layer):
         self.layer, self.built = layer, True
 
     def call(self, inputs: Any) -> Any:
-        past, lead = _past.get(), self.layer.lookback
-        assert past is not None
-        with _reading(None):
-            outputs = self.layer(keras.tree.map_structure(lambda x: past.extended(x, lead), inputs))
+        lead = self.layer.lookback
+        windows = keras.tree.map_structure(lambda x: extended(x, lead), inputs)
+        with resumed_from(Past()):
+            outputs = self.layer(windows)
         return keras.tree.map_structure(lambda x: x[:, lead:], outputs)
 
     def compute_output_spec(self, inputs: Any) -> Any:
@@ -105,11 +77,6 @@ class _OverWindow(keras.layers.Layer):
 
 
 def _resumable_stage(stage: keras.Model) -> keras.Model:
-    """Has the stage's layers ask `_past` first. Outside `Resumed`, nothing changes for them."""
-    for module in (trailing, *(sys.modules[type(layer).__module__] for layer in stage.layers)):
-        for name, function in _OWN.items():
-            if getattr(module, name, None) is function:
-                setattr(module, name, _resumable(name))
     if not any(isinstance(layer, _NEED_WINDOWS) and layer.lookback for layer in stage.layers):
         return stage
     return keras.models.clone_model(
@@ -135,12 +102,12 @@ class Resumed(keras.layers.Layer):
         self.stages = [_resumable_stage(stage) for stage in stages]
         self._wanted, self.built = tuple(wanted), True
         row = {name: ops.zeros((1, 1, *x.shape[2:])) for name, x in inputs.items()}
-        past = _Past(np.zeros(1, np.int32), None)
+        past = _Delayed(np.zeros(1, np.int32), None)
         self._run(row, past)
         self.widths = dict(past.widths)
 
     def call(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
-        past = _Past(inputs["age"], inputs)
+        past = _Delayed(inputs["age"], inputs)
         outputs = self._run(inputs, past)
         entering = past.entering.items()
         return outputs | {line_name(delay): ops.concatenate(x, axis=2) for delay, x in entering}
@@ -151,9 +118,9 @@ class Resumed(keras.layers.Layer):
         names = [*self._wanted, *map(line_name, self.widths)]
         return {name: keras.KerasTensor(given[name].shape, given[name].dtype) for name in names}
 
-    def _run(self, inputs: Mapping[str, Tensor], past: _Past) -> dict[str, Tensor]:
+    def _run(self, inputs: Mapping[str, Tensor], past: _Delayed) -> dict[str, Tensor]:
         latest = dict(inputs)
-        with _reading(past):
+        with resumed_from(past):
             for stage in self.stages:
                 latest |= stage({name: latest[name] for name in stage.input})
         return {name: latest[name] for name in self._wanted}

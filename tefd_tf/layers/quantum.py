@@ -6,8 +6,8 @@ Readings are `[batch, time, sensors]` in plant units. Each result is zero where 
 import numpy as np
 
 from tefd_tf.backend import Tensor, ops
-from tefd_tf.layers import trailing
 from tefd_tf.layers.fitted import indicator
+from tefd_tf.layers.trailing import lagged, trailing_sums
 
 _OFF_LATTICE = 0.05  # of a quantum; a reading with one more digit is off by 0.1 at least
 _STEP_ERROR = 1.5 * float(np.finfo(np.float32).eps)  # in a difference, relative to a reading
@@ -22,7 +22,7 @@ def _missed(rows: Tensor, coarsest: Tensor, decades: int) -> Tensor:
 
 
 def _dividing(missed: Tensor, coarsest: Tensor, decades: int, span: int) -> Tensor:
-    (missed,) = trailing.trailing_sums(missed, (span,), ops.maximum)
+    (missed,) = trailing_sums(missed, (span,), ops.maximum)
     return coarsest * ops.exp(-float(np.log(10)) * missed) * indicator(missed < decades)
 
 
@@ -44,10 +44,8 @@ def common_divisor(rows: Tensor, span: int) -> Tensor:
 
     This finds the counts of a converter, or digits that were converted to other units.
     """
-    now, last, before = trailing.lagged(
-        ops.clip(ops.where(ops.isnan(rows), 0.0, rows), -_HUGE, _HUGE), 2
-    )
-    seen = trailing.lagged(1 - indicator(ops.isnan(rows)), 2)
+    now, last, before = lagged(ops.clip(ops.where(ops.isnan(rows), 0.0, rows), -_HUGE, _HUGE), 2)
+    seen = lagged(1 - indicator(ops.isnan(rows)), 2)
     one, other = ops.abs(now - last), ops.abs(last - before)
     larger, smaller = ops.maximum(one, other), ops.minimum(one, other)
     error = error_of_larger = _STEP_ERROR * (ops.abs(last) + larger) + _TINY
@@ -59,5 +57,5 @@ def common_divisor(rows: Tensor, span: int) -> Tensor:
         error_of_larger, error = error, error_of_larger + times * error
         real *= indicator(smaller > error)
         inverse = ops.maximum(inverse, real / (smaller + _TINY))
-    (inverse,) = trailing.trailing_sums(inverse, (span,), ops.maximum)
+    (inverse,) = trailing_sums(inverse, (span,), ops.maximum)
     return indicator(inverse > 0) / (inverse + _TINY)
