@@ -7,7 +7,7 @@ from conftest import CLASSES, ONSET, SENSORS
 from tefd_tf.backend import keras, ops
 from tefd_tf.errors import InputError
 from tefd_tf.inference.scoring import Scorer
-from tefd_tf.networks.imaging import POOLED, feature_places
+from tefd_tf.networks.imaging import POOLED, feature_places, plain_means
 from tefd_tf.networks.stages import chain, history_of
 from tefd_tf.settings import Settings
 from tefd_tf.statistics.prior import relative_attention_matrix, tail_correlation
@@ -131,6 +131,15 @@ def test_each_column_of_the_image_shows_one_sensor_whatever_the_window(prepared,
     places = feature_places(pooling, len(SENSORS))
     assert len(places) == len(pooling[0].get_layer("spans").spans)
     assert (places % len(SENSORS) == np.arange(len(SENSORS))[:, None]).all()
+
+
+def test_with_a_baseline_the_image_holds_no_plain_mean(train_runs, images):
+    prepared = prepare(train_runs, replace(ATTN_CNN, memory=128))
+    pooling = prepared.pooling(ATTN_CNN)
+    recorded = Sampler(prepared, pooling, (*POOLED, "trend")).recorded()
+    drifting = choose_images(prepared, pooling, recorded, ATTN_CNN)
+    shown = (each.stage.get_layer("tail_features").columns.numpy() for each in (images, drifting))
+    assert [np.isin(columns, plain_means(pooling)).any() for columns in shown] == [True, False]
 
 
 def test_the_label_mask_is_out_of_reach():

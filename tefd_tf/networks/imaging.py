@@ -38,6 +38,13 @@ def feature_places(pooling: Sequence[keras.Model], sensors: int) -> np.ndarray:
     return np.concatenate([columns[block] for block in blocks], axis=1).swapaxes(1, 2)
 
 
+def plain_means(pooling: Sequence[keras.Model]) -> np.ndarray:
+    """The columns of the `POOLED` features that are means and take no notice of the baseline."""
+    dynamics, (spans, width) = layer_of(pooling, "spans"), outputs_of(pooling)["means"].shape[2:]
+    activity = (len(dynamics.spans) + len(dynamics.spread_spans)) * width
+    return np.r_[: len(dynamics.spans) * width, activity : activity + spans * width]
+
+
 def build_features(
     pooling: Sequence[keras.Model], features: TailFeatures, classes: int
 ) -> keras.Model:

@@ -10,7 +10,7 @@ from tefd_tf.data.folds import FOLDS
 from tefd_tf.data.runs import NORMAL
 from tefd_tf.inference.scoring import Arrays, Scorer
 from tefd_tf.layers.tail_features import TailFeatures, in_tails
-from tefd_tf.networks.imaging import POOLED, build_features, feature_places
+from tefd_tf.networks.imaging import POOLED, build_features, feature_places, plain_means
 from tefd_tf.settings import Settings
 from tefd_tf.statistics.prior import tail_correlation
 from tefd_tf.statistics.tails import fit_tails
@@ -20,6 +20,7 @@ from tefd_tf.training.front import Prepared
 
 _PER_FAULT = 20  # features; the rest of the image stays blank, or noise would win its max-pools
 _MOST_CELLS = 30_000_000  # samples times features, which is plenty for quantiles and correlations
+_READY_SHARE, _CHECKED_ROWS = 0.9, 1000  # of the faulty rows must have a baseline, among so many
 _WILD = 0.05  # of the normal rows may be upsets, without stretching normal's range
 _RIPPLE = 0.3  # about the noise of a pooled feature, in standard deviations of a single row
 
@@ -60,6 +61,8 @@ def choose_images(
 
     shown = feature_places(pooling, len(prepared.runs.sensors))
     candidates = np.unique(shown)
+    if _baseline_is_ready(prepared, recorded):
+        candidates = np.setdiff1d(candidates, plain_means(pooling))
     ranked = np.argsort(-correlation[NORMAL + 1 :, candidates], axis=1, kind="stable")
     columns = np.unique(candidates[ranked[:, :_PER_FAULT]])
     layer = TailFeatures(len(columns), name="tail_features")
@@ -81,6 +84,17 @@ def through(stage: keras.Model, features: Arrays, keep: np.ndarray | None = None
     bounds = np.array([0, len(next(iter(features.values())))])
     scorer = Scorer(stage, history=1)
     return scorer.over(lambda at: {name: features[name][at] for name in stage.input}, bounds, keep)
+
+
+def _baseline_is_ready(prepared: Prepared, recorded: Samples) -> bool:
+    """Whether the plant drifts, and its faults come late enough to be measured from a baseline.
+
+    Plain means would then take a new operating point for a fault, and since the baseline holds
+    still during an alarm, that one would not end.
+    """
+    faulty = recorded.rows[recorded.labels != NORMAL]
+    rests_on = prepared.baselines.at(faulty[:: len(faulty) // _CHECKED_ROWS + 1])[:, 1]
+    return bool(prepared.memory and np.mean(rests_on.any(axis=1)) >= _READY_SHARE)
 
 
 def _fairest_fold(recorded: Samples) -> int:
