@@ -80,7 +80,7 @@ def main(
 ) -> None:
     """Diagnosis rates at 2% false alarms, as means over seeds of the further head."""
     runs = trainable(load_plant(plant, data)[0])
-    ablate(check_and_prepare(runs, Settings()).prepared, seeds)
+    ablate(check_and_prepare(runs, Settings("attn_cnn")).prepared, seeds)
 
 
 if __name__ == "__main__":
