@@ -8,7 +8,9 @@ from tefd_tf.layers.decision import likeliest_fault
 from tefd_tf.layers.fitted import FittedLayer, indicator, largest, project
 from tefd_tf.layers.relations import ERROR_KINDS
 
-_MISMATCH = 0.15  # of what one tag explains, that may be left over: no real error is a pure offset
+# Shares of what one tag explains that may be left over: to doubt a fault's name, and to blame the
+# tag. A fault of the process that shows mainly in one tag still leaves a trace in the others.
+_MISMATCH, _CLEAN_MISMATCH = 0.15, 0.005
 _QUIET = 1.5  # the other tags' excess; a little over their limits, which the bad tag disturbs
 _OFTEN, _EVER = 0.05, 0.005  # shares of a fault's rows in training that had a pattern
 _PATTERNS = 3  # per tag: it reads high, low or noisy
@@ -59,12 +61,12 @@ class SensorCheck(FittedLayer):
             project(noises, self.noise_directions),
         )
 
-    def pattern(self, distances: Tensor, least: float = 1.0) -> Tensor:
+    def pattern(self, energies: tuple, least: float = 1.0, mismatch: float = _MISMATCH) -> Tensor:
         """The isolated tag, plus `sensors` if it reads low, or twice that if noisy; else -1."""
-        total, offset, noise = self.energies(distances)
+        total, offset, noise = energies
         explained = offset * offset + noise * noise
         best = ops.max(explained, axis=-1)
-        alone = ops.logical_and(best > least, total - best < self.usual + _MISMATCH * best)
+        alone = ops.logical_and(best > least, total - best < self.usual + mismatch * best)
         kind = ops.where(ops.abs(offset) > noise, ops.cast(offset < 0, "int32"), 2)
         codes = kind * self.sensors + ops.arange(self.sensors, dtype="int32")
         chosen = ops.max(ops.where(explained >= ops.expand_dims(best, -1), codes, -1), axis=-1)
@@ -73,7 +75,8 @@ class SensorCheck(FittedLayer):
     def call(
         self, distances: Tensor, excess: Tensor, dead: Tensor, beyond: Tensor, logits: Tensor
     ) -> dict[str, Tensor]:
-        pattern, fault = self.pattern(distances), likeliest_fault(logits)
+        energies, fault = self.energies(distances), likeliest_fault(logits)
+        pattern, clean = self.pattern(energies), self.pattern(energies, 1.0, _CLEAN_MISMATCH) >= 0
         only_dead = ops.logical_and(
             ops.max(dead, -1) > 0, ops.max(excess * (1 - dead), -1) < _QUIET
         )
@@ -89,7 +92,8 @@ class SensorCheck(FittedLayer):
         levels = ops.abs(distances[:, :, 0] * self.gain[0])[..., : self.sensors]
         upset = ops.maximum(beyond, indicator(levels > _QUIET)) * (1 - which)
         witnessed = ops.max(which * self.witness, axis=-1) > ops.max(upset, axis=-1)
-        blamed = ops.logical_or(only_dead, ops.logical_and(witnessed, seen < _EVER))
+        plain = ops.logical_and(clean, seen < _EVER)
+        blamed = ops.logical_or(only_dead, ops.logical_and(witnessed, plain))
         return {"suspect": ops.where(blamed, isolated, -1), "veto": indicator(veto)}
 
     def compute_output_spec(self, distances: Any, *others: Any) -> dict[str, keras.KerasTensor]:

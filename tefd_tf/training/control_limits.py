@@ -134,7 +134,7 @@ def fit_check(
     mimics, moves = np.zeros(layer.mimics.shape), np.zeros(layer.moves.shape)
     for label in range(NORMAL + 1, classes):
         faulty = distances(samples.labels == label)
-        patterns = np.asarray(layer.pattern(faulty, _FAINTLY))
+        patterns = np.asarray(layer.pattern(layer.energies(faulty), _FAINTLY))
         mimics[label] = np.bincount(patterns + 1, minlength=mimics.shape[1] + 1)[1:] / len(patterns)
         moves[label] = np.mean(np.abs(faulty[:, MEANS, :sensors]) > usual_level, axis=0) >= _MOVED
     # A pattern that is rare in several events may fill the whole of the next.
