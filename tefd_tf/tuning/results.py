@@ -34,7 +34,8 @@ def plot_trials(trials: pd.DataFrame, names: list[str]) -> Figure:
         for (label, some), marker in zip(marked.items(), "os*", strict=True):
             axes.scatter(some[name], some[OBJECTIVE.name], marker=marker, label=label)
         axes.set_xlabel(name)
-        axes.locator_params("x", nbins=5, integer=trials[name].dtype.kind == "i")
+        if pd.api.types.is_numeric_dtype(trials[name]):
+            axes.locator_params("x", nbins=5, integer=trials[name].dtype.kind == "i")
     row[0].set_ylabel("diagnosis rate on validation rows")
     figure.legend(*row[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     return figure
