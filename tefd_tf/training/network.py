@@ -19,7 +19,6 @@ from tefd_tf.training.tails import POOLED, select
 class Trained:
     """Attributes:
     stages: from `rows` to pooled features and, if there are faults, to `logits`.
-    spliced: samples with onsets and recoveries.
     refitted: samples as the finished front end sees them.
     recorded: samples of the runs themselves.
     held_out: `[recorded]` bool, the samples that `logits` are honest for.
@@ -27,7 +26,6 @@ class Trained:
     """
 
     stages: list[keras.Model]
-    spliced: Samples
     refitted: Samples
     recorded: Samples
     held_out: np.ndarray
@@ -40,7 +38,7 @@ def train_network(prepared: Prepared, settings: Settings) -> Trained:
     held_out, rng = np.ones(len(recorded.rows), bool), np.random.default_rng(settings.seed)
     if prepared.rows.classes == 1:
         logits = np.zeros((len(held_out), 1), np.float32)
-        return Trained([*prepared.front, *stages], recorded, recorded, recorded, held_out, logits)
+        return Trained([*prepared.front, *stages], recorded, recorded, held_out, logits)
     sampler = Sampler(prepared, stages, profiled)
     if settings.network == "stream_cnn":
         allowed = prepared.folds.may_learn(prepared.runs, settings.recipe.window)[recorded.rows]
@@ -58,4 +56,4 @@ def train_network(prepared: Prepared, settings: Settings) -> Trained:
         classifier, logits = train_on_images(prepared, images, spliced, settings)
         held_out = images.held_out
     stages = [*prepared.front, *stages, classifier]
-    return Trained(stages, spliced, sampler.refitted(), recorded, held_out, logits)
+    return Trained(stages, sampler.refitted(), recorded, held_out, logits)
