@@ -41,7 +41,7 @@ def calibrate(prepared: Prepared, trained: Trained, false_alarm_rate: float) -> 
     settled = _clear_of_faults(runs, recorded.rows, normal, _SETTLED_ROWS)
     novel_rate = false_alarm_rate * (_NOVELTY_SHARE if classes > 1 else 1)
     limits, excess = fit_limits(prepared, recorded, settled, novel_rate)
-    profiles = fit_profiles(runs, trained, limits)
+    profiles = fit_profiles(prepared, trained, limits)
     misfit, diffuse = fit_misfit(prepared, trained, settled, profiles)
     diffuse_limit = threshold_for(diffuse[settled], novel_rate / 2) + margin(prepared, novel_rate)
     joined = Novelty(name="novelty")

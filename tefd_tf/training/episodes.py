@@ -91,8 +91,11 @@ class Sampler:
         keep = np.sort(np.concatenate([by_class[i][::stride] for i, stride in enumerate(strides)]))
         return self._pool(rows, folds, np.arange(len(rows.labels)), rows.bounds, keep)
 
-    def spliced(self, rng: np.random.Generator) -> Samples:
-        """Episodes in which normal stretches and faults of one fold take turns."""
+    def spliced(self, rng: np.random.Generator, spoil: bool = True) -> Samples:
+        """Episodes in which normal stretches and faults of one fold take turns.
+
+        With `spoil`, some are as a historian might have logged them.
+        """
         labels = self.prepared.rows.labels
         reach = max(self.span, 32)
         length = 2 ** int(np.ceil(np.log2(4 * reach)))
@@ -105,7 +108,7 @@ class Sampler:
         keep = keep[labels[source[keep]] != UNLABELLED]
         bounds, twins = np.arange(count + 1) * length, self.prepared.twins
         copied = max(float(np.mean(twins >= len(twins))), _SPOILED_SHARE)
-        spoiled = np.repeat(rng.random(count) < _SPOILED_SHARE / copied, length)
+        spoiled = np.repeat(rng.random(count) < spoil * _SPOILED_SHARE / copied, length)
         folds, read = self.prepared.folds.of_row, np.where(spoiled, twins[source], source)
         return self._pool(self.prepared.rows, folds, source, bounds, keep, read)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tefd_tf.data.folds import FOLDS, independent_events
-from tefd_tf.data.runs import NORMAL, Runs
+from tefd_tf.data.runs import NORMAL
 from tefd_tf.data.thinning import at_most
 from tefd_tf.layers.class_evidence import VIEWS
 from tefd_tf.layers.control_limits import ControlLimits, shares_of
@@ -14,7 +14,8 @@ from tefd_tf.layers.misfit import departures, size_of
 from tefd_tf.layers.span_pooling import signature
 from tefd_tf.statistics.profiles import Profile, fit_profile
 from tefd_tf.training.control_limits import distances_of
-from tefd_tf.training.episodes import Samples
+from tefd_tf.training.episodes import Sampler, Samples
+from tefd_tf.training.front import Prepared
 from tefd_tf.training.network import Trained
 
 _MOST_ROWS = 3_000  # per class and kind of sample
@@ -42,12 +43,12 @@ class Profiles:
     caught: float
 
 
-def fit_profiles(runs: Runs, trained: Trained, limits: ControlLimits) -> Profiles:
+def fit_profiles(prepared: Prepared, trained: Trained, limits: ControlLimits) -> Profiles:
     """In whichever features better tell one fault from another.
 
     The dynamics see fainter signs. But where the operating point moves, they tell that instead.
     """
-    classes, gain = len(runs.classes), limits.gain.numpy()[1]
+    runs, classes, gain = prepared.runs, prepared.rows.classes, limits.gain.numpy()[1]
 
     def of_dynamics(samples: Samples, rows: np.ndarray) -> np.ndarray:
         activity, trend = (samples.features[name][rows] for name in ("activity", "trend"))
@@ -59,10 +60,18 @@ def fit_profiles(runs: Runs, trained: Trained, limits: ControlLimits) -> Profile
     events = independent_events(runs)
     margins = np.interp(events, list(_MARGINS), list(_MARGINS.values()))
     # The evidence of a faint class can be nil in each fold's statistics and not in the whole's.
-    found = [_fit(False, of_dynamics, (trained.recorded, trained.refitted), trained, margins)]
+    kinds = _with_onsets(prepared, trained) if classes > 1 else trained.recorded, trained.refitted
+    found = [_fit(False, of_dynamics, kinds, trained, margins)]
     if classes > 2 and np.median(events[1:]) >= _EVENTS_TO_SHOW_SIZES:
         found.append(_fit(True, of_limits, (trained.recorded,), trained, margins))
     return max(found, key=lambda each: each.caught)
+
+
+def _with_onsets(prepared: Prepared, trained: Trained) -> Samples:
+    """Spliced, or a fault's first rows would not fit. Not spoiled, or other faults' rows would."""
+    pooling = [stage for stage in trained.stages if stage.name == "pooling"]
+    sampler = Sampler(prepared, pooling, ("activity", "trend"))
+    return sampler.spliced(np.random.default_rng(0), spoil=False)
 
 
 def _fit(
