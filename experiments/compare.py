@@ -17,7 +17,7 @@ from tefd_tf.evaluation import evaluate
 from tefd_tf.inference.diagnosis import Diagnosis
 from tefd_tf.inference.scoring import Scorer
 from tefd_tf.model import FaultModel, fit
-from tefd_tf.networks.stages import chain
+from tefd_tf.networks.stages import chain, layer_of, stages_of
 from tefd_tf.networks.stream_cnn import HEADS
 from tefd_tf.settings import DEFAULTS, Network, Settings
 
@@ -40,10 +40,10 @@ def ours(network: Network, train: Runs, test: Runs, seed: int) -> dict[str, Diag
 
 def ablations(model: FaultModel, test: Runs) -> dict[str, Diagnosis]:
     """The model with parts switched off. The threshold stays, so only the headline counts."""
-    front = Scorer(chain(model.stages, ["evidence"]), model.history)
+    front = Scorer(chain(stages_of(model.network), ["evidence"]), model.history)
     evidence = front.over(lambda rows: {"rows": test.values[rows]}, test.bounds)["evidence"]
     found = {": evidence alone": to_diagnosis(trailing_mean(evidence, test, 16), model.classes)}
-    blend = model.layer("blend")
+    blend = layer_of(stages_of(model.network), "blend")
     shares = blend.shares.numpy()
     for head, alone in zip(HEADS, np.eye(len(HEADS)), strict=True):
         blend.assign(shares=alone * shares.sum())

@@ -17,7 +17,6 @@ from tefd_tf.inference.predictor import Predictor
 from tefd_tf.reading import Reading, Source, read_runs, read_training, read_with
 from tefd_tf.settings import Settings
 from tefd_tf.storage import predictors
-from tefd_tf.training.fitting import train
 
 
 class FaultModel(Predictor):
@@ -76,9 +75,12 @@ class FaultModel(Predictor):
         """Stretches of the training data that were labelled normal and look like a fault."""
         return pd.DataFrame(self.findings.unlogged or {"start": [], "end": [], "fault": []})
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a model folder. Replaces an earlier model there, and nothing else."""
-        predictors.save(self, Path(path))
+    def save(self, path: str | os.PathLike[str], compiled: bool = True) -> None:
+        """Writes a model folder. Replaces an earlier model there, and nothing else.
+
+        Compiling takes some seconds, once, and lets the saved model score without TensorFlow.
+        """
+        predictors.save(self, Path(path), compiled)
 
     def export(self, path: str | os.PathLike[str], format: str = "savedmodel") -> None:
         """Writes a `savedmodel` folder or an `onnx` file, and checks its outputs against ours."""
@@ -112,6 +114,8 @@ def fit(
         checkpoint: a folder in which training saves its progress, and resumes from. It is removed
             at the end.
     """
+    from tefd_tf.training.fitting import train  # here, since it imports Keras
+
     if not isinstance(data, Runs | Reading):
         data = read_training(data, options).warn()
     return FaultModel(**train(data, settings, options, checkpoint).parts())

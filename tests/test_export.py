@@ -24,13 +24,14 @@ for name in sys.argv[1:]:
     names = [output.name for output in session.get_outputs()]
     np.savez(f"{name}-onnx.npz", **dict(zip(names, session.run(names, {"rows": rows}))))
 assert "tefd_tf" not in sys.modules
+about = saved.signatures["about"](query=tf.constant([""]))["json"]
+assert about.numpy().tolist() == [saved.signatures["describe"]()["json"].numpy()]
 described = json.loads(saved.signatures["describe"]()["json"].numpy())
 print(json.dumps([described, session.get_modelmeta().custom_metadata_map]))
 """
 
 
 def test_exports_match_diagnose_in_a_process_without_this_package(test_runs, tmp_path):
-    pytest.importorskip("tf2onnx")
     values = test_runs.values.copy()
     values[np.random.default_rng(0).random(values.shape) < 0.05] = np.nan
     np.save(tmp_path / "rows.npy", values.reshape(len(test_runs), -1, values.shape[1]))
@@ -54,7 +55,7 @@ def test_exports_match_diagnose_in_a_process_without_this_package(test_runs, tmp
 
 
 def test_exports_take_a_units_baseline_and_run_without_it(tmp_path):
-    onnxruntime = pytest.importorskip("onnxruntime")
+    import onnxruntime
     import tensorflow as tf
 
     folder = Path(__file__).parent / "format_2"

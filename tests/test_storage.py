@@ -23,7 +23,7 @@ def test_a_loaded_model_is_the_saved_one(model, model_folder, test_runs):
     loaded = tefd_tf.load(model_folder)
     table = test_runs.to_frame()
     pd.testing.assert_frame_equal(loaded.diagnose(table), model.diagnose(table), atol=1e-5)
-    assert {**loaded.__getstate__(), "network": None} == {**model.__getstate__(), "network": None}
+    assert {**loaded.__getstate__(), "definition": 0} == {**model.__getstate__(), "definition": 0}
 
 
 def assert_gives_recorded_outputs(model, folder, name):
@@ -37,7 +37,7 @@ def assert_gives_recorded_outputs(model, folder, name):
 def test_models_of_format_1_give_their_recorded_outputs_also_once_saved_again(network, tmp_path):
     model = tefd_tf.load(FORMAT_1 / network)
     assert_gives_recorded_outputs(model, FORMAT_1, network)
-    model.save(tmp_path / "again")
+    model.save(tmp_path / "again", compiled=network == "lg_cnn")
     assert json.loads((tmp_path / "again/model.json").read_text())["format_version"] == 2
     assert_gives_recorded_outputs(tefd_tf.load(tmp_path / "again"), FORMAT_1, network)
 

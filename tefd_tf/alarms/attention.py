@@ -1,19 +1,13 @@
 """Where the attention CNN looked, at each row of an alarm."""
 
-from functools import lru_cache
-
 import numpy as np
 
 from tefd_tf.alarms.excerpts import run_around
 from tefd_tf.data.runs import Runs
 from tefd_tf.errors import InputError
 from tefd_tf.inference.diagnosis import Diagnosis
+from tefd_tf.inference.graph import Arrays
 from tefd_tf.inference.predictor import Predictor
-from tefd_tf.inference.scoring import Arrays, Scorer
-from tefd_tf.networks.attention import build_attention
-from tefd_tf.networks.stages import chain
-
-_MODELS_KEPT = 2  # compiled
 
 
 def has_attention(model: Predictor) -> bool:
@@ -36,7 +30,7 @@ def attention_over(
     bounds = np.array([first, stop])
     if runs.stopped is not None:  # the network's history begins afresh at a restart
         bounds = np.union1d(bounds, first + 1 + np.flatnonzero(np.diff(runs.stopped[first:stop])))
-    scorer = _scorer(model)
+    graph = model.graph("attention")
 
     def take(rows: np.ndarray) -> Arrays:
         baseline, levels = diagnosis.reference(rows) or (model.fresh_baseline().estimate, 0)
@@ -44,13 +38,6 @@ def attention_over(
             "rows": (runs.values[rows] - levels).astype(np.float32),
             "baseline": np.broadcast_to(baseline, (*rows.shape, *baseline.shape[-2:])),
         }
-        return {name: inputs[name] for name in scorer.model.input}
+        return {name: inputs[name] for name in graph.inputs}
 
-    return scorer.over(take, bounds, np.arange(start, stop))["attention"]
-
-
-@lru_cache(maxsize=_MODELS_KEPT)
-def _scorer(model: Predictor) -> Scorer:
-    (classifier,) = (stage for stage in model.stages if "logits" in stage.output)
-    stages = [*model.stages, build_attention(classifier)]
-    return Scorer(chain(stages, ["attention"]), model.history)
+    return graph.over(take, bounds, np.arange(start, stop))["attention"]

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
 
 WARM_UP_ROWS = 16  # the first update; the next ones double this up to the usual interval
 _UPDATES_PER_MEMORY = 4
@@ -50,7 +49,8 @@ class Baseline:
             return False
         errors, weights, abnormal = (np.concatenate(each) for each in zip(*self.block, strict=True))
         flags = np.concatenate([np.array(self.before, bool), abnormal])
-        clear = ~maximum_filter1d(flags, 2 * _CLEARANCE + 1)[len(self.before) :]
+        nearby = np.convolve(flags, np.ones(2 * _CLEARANCE + 1))[_CLEARANCE:-_CLEARANCE]
+        clear = nearby[len(self.before) :] == 0
         self.block, self.before = [], flags[-_CLEARANCE:].tolist()
         if not clear.any():
             if self.estimate[1].max() <= _DOUBTFUL_ROWS:

@@ -6,21 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from tefd_tf.backend import keras
+from tefd_tf.data.outputs import BASELINE_OUTPUTS, ERROR_KINDS, PUBLIC_OUTPUTS, UNIT_OUTPUTS
 from tefd_tf.data.schema import Schema
 from tefd_tf.data.validation import ClassValidation, Findings
 from tefd_tf.inference.baseline import Baseline
-from tefd_tf.layers.relations import ERROR_KINDS
-from tefd_tf.networks.assembly import BASELINE_OUTPUTS, PUBLIC_OUTPUTS, UNIT_OUTPUTS
-from tefd_tf.networks.stages import layer_of, stages_of
+from tefd_tf.inference.compiled import CompiledGraph
+from tefd_tf.inference.definition import Definition, Network, Part
+from tefd_tf.inference.graph import Arrays, Graph
 from tefd_tf.settings import Settings
 
 
 @dataclass(eq=False, repr=False)
 class Fitted:
     """Attributes:
-    network: from `rows` `[batch, time, sensors]` in plant units, and a unit's `baseline`, to
-        `probabilities`, `score`, `state`, `fault` and `suspect` for each row.
+    definition: the network, and the graphs that were compiled from it.
     schema: how the training data was read, and so how new data is.
     settings: what it was fitted with.
     sensors: the network's columns, in order.
@@ -42,7 +41,7 @@ class Fitted:
     findings: what the model can see, and what was wrong with the training data.
     """
 
-    network: keras.Model
+    definition: Definition
     schema: Schema
     settings: Settings
     sensors: tuple[str, ...]
@@ -61,12 +60,41 @@ class Fitted:
     settling: int
     findings: Findings
 
-    @cached_property
-    def stages(self) -> list[keras.Model]:
-        return stages_of(self.network)
+    @property
+    def network(self) -> Network:
+        """The Keras model, from `rows` `[batch, time, sensors]` in plant units, and a unit's
+        `baseline`, to `probabilities`, `score`, `state`, `fault` and `suspect` for each row."""
+        return self.definition.network
 
-    def layer(self, name: str) -> keras.Layer:
-        return layer_of(self.stages, name)
+    def graph(self, part: Part) -> Graph:
+        """That part of the network: compiled if it has been, and else through Keras."""
+        if part not in self._graphs:
+            self._graphs[part] = self._open(part)
+        return self._graphs[part]
+
+    @cached_property
+    def _graphs(self) -> dict[Part, Graph]:
+        return {}
+
+    def _open(self, part: Part) -> Graph:
+        history = 1 if part == "late" else self.history
+        if compiled := self.definition.compiled:
+            if part == "one_row":
+                return self.graph("step")
+            if part in compiled.graphs:
+                return CompiledGraph(compiled.graphs[part], history)
+        from tefd_tf.inference.parts import part_of
+        from tefd_tf.inference.scoring import Scorer
+
+        return Scorer(part_of(self.network, part, self.outputs), history, xla=part == "one_row")
+
+    @cached_property
+    def constants(self) -> Arrays:
+        if self.definition.compiled:
+            return self.definition.compiled.constants
+        from tefd_tf.inference.parts import constants_of
+
+        return constants_of(self.network)
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -79,17 +107,17 @@ class Fitted:
     @property
     def threshold(self) -> float:
         """A row is abnormal if its `score` is above this."""
-        return float(self.layer("decision").threshold.numpy())
+        return float(self.constants["threshold"])
 
-    @cached_property
+    @property
     def normal_value(self) -> np.ndarray:
         """`[sensors]`: the mean in normal operation, in plant units."""
-        return self.layer("standardize").center.numpy()
+        return self.constants["center"]
 
     @cached_property
     def normal_spread(self) -> np.ndarray:
         """`[sensors]`: the standard deviation in normal operation, in plant units."""
-        gain = self.layer("standardize").gain.numpy()
+        gain = self.constants["gain"]
         return 1 / np.where(gain > 0, gain, 1)
 
     def parts(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Scores stored rows, each unit's in order, since its baseline depends on its earlier states."""
 
+import math
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,35 +11,11 @@ from tefd_tf.data.runs import Runs, ranges
 from tefd_tf.inference.diagnosis import Diagnosis
 from tefd_tf.inference.fitted import Fitted
 from tefd_tf.inference.gathering import Gatherer
-from tefd_tf.inference.scoring import Arrays, Scorer
+from tefd_tf.inference.graph import Arrays
 from tefd_tf.inference.unit import UnitState
-from tefd_tf.networks.stages import chain, lookback_of
 from tefd_tf.progress import Advance
 
 _ROUND_CELLS = 2**25  # of the network's outputs that are held at once
-
-
-class Scorers:
-    """The network, compiled in two halves: all that needs no baseline, and then the rest.
-
-    The first half reads many rows at once. The second reads single rows, so it is cheap to call
-    for a few at a time. A model without a baseline has the first half alone.
-    """
-
-    def __init__(self, model: Fitted) -> None:
-        stages, wanted = model.stages, model.outputs
-        self.late: Scorer | None = None
-        if model.memory:
-            split = max(place for place, stage in enumerate(stages) if lookback_of(stage)) + 1
-            early = [stage for stage in stages[:split] if "baseline" not in stage.input]
-            late = [stage for stage in stages if stage not in early]
-            given = {name for stage in late for name in stage.output}
-            self.late = Scorer(chain(late, [name for name in wanted if name in given]), 1)
-            wanted = tuple({*wanted, *self.late.model.input} - given - {"baseline"})
-            stages = early
-        self.early = Scorer(chain(stages, sorted(wanted)), model.history)
-        width = sum(np.prod(output.shape[2:]) for output in self.early.model.output.values())
-        self.round_rows = max(int(_ROUND_CELLS // width), model.history)
 
 
 @dataclass(eq=False)
@@ -55,8 +32,11 @@ class _Piece:
 class Follower:
     """Diagnoses one `Runs` after another, remembering each unit."""
 
-    def __init__(self, model: Fitted, scorers: Scorers) -> None:
-        self.model, self.scorers = model, scorers
+    def __init__(self, model: Fitted) -> None:
+        self.model, self._early = model, model.graph("early")
+        self._late = model.graph("late") if model.memory else None
+        width = sum(math.prod(shape) for shape in self._early.outputs.values())
+        self._round_rows = max(_ROUND_CELLS // width, model.history)
         self.units: dict[str, UnitState] = {}
         self._recent: dict[UnitState, np.ndarray] = {}  # the history of a run that may go on
 
@@ -74,7 +54,7 @@ class Follower:
         )
         while waiting:
             taken, pieces, rows = [], [], 0
-            while waiting and rows < self.scorers.round_rows:
+            while waiting and rows < self._round_rows:
                 if piece := next(source := waiting.popleft(), None):
                     piece.place, rows = rows, rows + piece.stop - piece.start
                     taken.append(source)
@@ -96,7 +76,7 @@ class Follower:
                 unit.start_run()
             start, end = runs.bounds[run : run + 2].tolist()
             while start < end:
-                stop = min(end, start + self.scorers.round_rows)
+                stop = min(end, start + self._round_rows)
                 if runs.stopped is not None:
                     stop = start + int(
                         np.argmax(np.r_[runs.stopped[start:stop] != runs.stopped[start], True])
@@ -110,7 +90,7 @@ class Follower:
 
     def _score(self, values: np.ndarray, pieces: list[_Piece], gatherer: Gatherer) -> None:
         early = self._early_outputs(values, pieces)
-        late = self.scorers.late
+        late = self._late
         while pieces:
             sizes = np.array([piece.stop - piece.start - piece.done for piece in pieces])
             if late:
@@ -148,6 +128,6 @@ class Follower:
 
         def take(rows: np.ndarray) -> Arrays:
             inputs = {"rows": joined[rows], "baseline": none}
-            return {name: inputs[name] for name in self.scorers.early.model.input}
+            return {name: inputs[name] for name in self._early.inputs}
 
-        return self.scorers.early.over(take, bounds, keep)
+        return self._early.over(take, bounds, keep)

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from tefd_tf.data.outputs import PUBLIC_OUTPUTS
 from tefd_tf.inference.baseline import BaselineTrack
 from tefd_tf.inference.diagnosis import Diagnosis, Notice
 from tefd_tf.inference.fitted import Fitted
+from tefd_tf.inference.graph import Arrays
 from tefd_tf.inference.notices import on_discarded
-from tefd_tf.inference.scoring import Arrays
 from tefd_tf.inference.unit import UnitState
-from tefd_tf.networks.assembly import PUBLIC_OUTPUTS
 
 
 class Gatherer:

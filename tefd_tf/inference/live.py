@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from tefd_tf.backend import on_tensorflow
+from tefd_tf.inference.delay_lines import DelayLine, Memory
 from tefd_tf.inference.diagnosis import Diagnosis
 from tefd_tf.inference.fitted import Fitted
 from tefd_tf.inference.gathering import Gatherer
-from tefd_tf.inference.stepping import MOST_ROWS, DelayLine, Memory, Piece, stepper_of
+from tefd_tf.inference.stepping import MOST_ROWS, Piece, Stepper
 from tefd_tf.inference.unit import UnitState
 
 
@@ -46,7 +46,7 @@ class LiveScorer:
 
     def diagnose(self, values: np.ndarray, starts_run: bool, stopped: bool = False) -> Diagnosis:
         """The diagnosis of the unit's next row, whose sensors read `values`."""
-        return diagnose_together({self: [_Row(values, starts_run, stopped)]}, xla=True)[self]
+        return diagnose_together({self: [_Row(values, starts_run, stopped)]}, alone=True)[self]
 
     def _pieces(self, rows: Sequence[Row], gatherer: Gatherer) -> Iterator[tuple[int, np.ndarray]]:
         """Where each piece starts, and its readings. It must be scored before the next is cut."""
@@ -70,14 +70,15 @@ class LiveScorer:
             yield first, np.array([row.values for row in rows[first : first + size]])
             first += size
 
-    def _piece(self, values: np.ndarray) -> Piece:
-        stepper, recent = stepper_of(self.model), self._recent
+    def _piece(self, values: np.ndarray, stepper: Stepper) -> Piece:
+        recent = self._recent
         if self.unit.broken:
             self._age, self._memory = 0, stepper.fresh_memory()
         if self._memory is None:
+            stepper = Stepper(self.model)
             self._memory, left = stepper.fresh_memory(), min(self._age, self.model.history)
             while left:
-                size = _piece_size(left, whole=on_tensorflow())
+                size = _piece_size(left, whole=stepper.graph.any_shape)
                 rows = recent.rows[recent.span(self._age - left, size)]
                 next(stepper.step([Piece(rows, self.unit.baseline.estimate, self._memory)]))
                 left -= size
@@ -93,9 +94,12 @@ def _piece_size(rows: int, whole: bool = False) -> int:
 
 
 def diagnose_together(
-    waiting: Mapping[LiveScorer, Sequence[Row]], xla: bool = False
+    waiting: Mapping[LiveScorer, Sequence[Row]], alone: bool = False
 ) -> dict[LiveScorer, Diagnosis]:
-    """The diagnosis of each unit's next rows. The units share a model, and so its calls."""
+    """The diagnosis of each unit's next rows. The units share a model, and so its calls.
+
+    `alone` is as `Stepper` takes it.
+    """
     gatherers = {scorer: Gatherer(scorer.model, len(rows)) for scorer, rows in waiting.items()}
     cutting = {scorer: scorer._pieces(rows, gatherers[scorer]) for scorer, rows in waiting.items()}
     while cutting:
@@ -106,8 +110,8 @@ def diagnose_together(
             else:
                 del cutting[scorer]
         for alike in by_size.values():
-            stepper = stepper_of(alike[0][0].model)
-            scored = stepper.step([scorer._piece(values) for scorer, _, values in alike], xla)
+            stepper = Stepper(alike[0][0].model, alone)
+            scored = stepper.step([scorer._piece(values, stepper) for scorer, _, values in alike])
             for (scorer, first, values), outputs in zip(alike, scored, strict=True):
                 gatherers[scorer].scored(scorer.unit, first, values, outputs)
     return {scorer: gatherer.diagnosis() for scorer, gatherer in gatherers.items()}

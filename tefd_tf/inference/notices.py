@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from tefd_tf.data.outputs import AVERAGED, ERROR_KINDS, HELD, ROUNDED
 from tefd_tf.inference.diagnosis import Notice
 from tefd_tf.inference.fitted import Fitted
-from tefd_tf.inference.scoring import Arrays
-from tefd_tf.layers.logging_noise import AVERAGED, HELD, ROUNDED
-from tefd_tf.layers.relations import ERROR_KINDS
+from tefd_tf.inference.graph import Arrays
 from tefd_tf.reading.columns.names import listing
 
 _LOGGING = {

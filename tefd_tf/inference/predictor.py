@@ -1,20 +1,18 @@
 """`Predictor`: what training gives. It scores rows, and says what they should have read."""
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 
 import numpy as np
 
 from tefd_tf import progress
 from tefd_tf.data import validation
+from tefd_tf.data.outputs import ERROR_KINDS
 from tefd_tf.data.runs import Runs
 from tefd_tf.errors import InputError
 from tefd_tf.inference.diagnosis import Diagnosis, Reference
 from tefd_tf.inference.fitted import Fitted
-from tefd_tf.inference.following import Follower, Scorers
-from tefd_tf.inference.scoring import Arrays, Scorer
-from tefd_tf.layers.relations import ERROR_KINDS
-from tefd_tf.networks.stages import chain
+from tefd_tf.inference.following import Follower
+from tefd_tf.inference.graph import Arrays
 from tefd_tf.reading import Reading
 
 
@@ -25,13 +23,13 @@ class Predictor(Fitted):
         if runs.period and self.period and not np.isclose(runs.period, self.period, rtol=0.01):
             raise InputError(f"Expected a row every {self.period} s, received {runs.period} s.")
         with progress.bar("Diagnosing", len(runs.values)) as advance:
-            return Follower(self, self._scorers).diagnose(runs, False, advance)
+            return Follower(self).diagnose(runs, False, advance)
 
     def diagnose_stream(
         self, readings: Iterable[Reading], advance: progress.Advance = lambda rows: None
     ) -> Iterator[tuple[Reading, Diagnosis]]:
         """Diagnoses chunk after chunk, with the same result as in one piece."""
-        follower = Follower(self, self._scorers)
+        follower = Follower(self)
         for reading in readings:
             yield reading, follower.diagnose(reading.runs, reading.continues, advance)
 
@@ -49,7 +47,8 @@ class Predictor(Fitted):
         """
         baseline, levels = reference or (self.fresh_baseline().estimate, 0)
         values = (rows - levels).astype(np.float32)
-        found = self._deviations.over(lambda at: {"rows": values[at]}, np.array([0, len(rows)]))
+        bounds = np.array([0, len(rows)])
+        found = self.graph("deviations").over(lambda at: {"rows": values[at]}, bounds)
         errors = np.split(found["errors"] - baseline[..., 0, :], len(ERROR_KINDS), axis=1)
         return {"own": found["own"], **dict(zip(ERROR_KINDS, errors, strict=True))}
 
@@ -67,18 +66,10 @@ class Predictor(Fitted):
         if not self.memory:
             return normal, self.normal_spread
         deviations = self.deviations(runs.values[start:stop], reference)
-        band = 1 / np.diagonal(self.layer("relations").relation.numpy())
+        band = 1 / self.constants["relation_gain"]
         implied = deviations["level"] - deviations["relation"] * band
         return normal + implied * self.normal_spread, band * self.normal_spread
 
     def overlap(self, runs: Runs) -> float:
         """An estimate of the share of these rows that the model was trained on."""
         return validation.overlap(self.fingerprint, runs)
-
-    @cached_property
-    def _scorers(self) -> Scorers:
-        return Scorers(self)
-
-    @cached_property
-    def _deviations(self) -> Scorer:
-        return Scorer(chain(self.stages, ("errors", "own")), self.history)

@@ -1,7 +1,7 @@
 """Lets a network resume a run, so that a row costs the same however far its layers look back.
 
 Most layers reach back only through `earlier`, `lagged` and `position` of `layers.trailing`.
-While `Resumed` is called, those read from delay lines, and not from the rows that are given.
+Within a `resumable` model, those read from delay lines, and not from the rows that are given.
 """
 
 from collections import Counter, defaultdict
@@ -11,16 +11,14 @@ from typing import Any
 import numpy as np
 
 from tefd_tf.backend import Tensor, keras, ops
+from tefd_tf.inference.delay_lines import line_name
 from tefd_tf.layers import EachWindow
 from tefd_tf.layers.lag_stack import LagStack
 from tefd_tf.layers.trailing import Past, extended, resumed_from
+from tefd_tf.networks.stages import stages_of
 
 # One gathers its windows by itself, and the other looks for blanks among the given rows alone.
 _NEED_WINDOWS = (EachWindow, LagStack)
-
-
-def line_name(delay: int) -> str:
-    return f"delayed_{delay}"
 
 
 class _Delayed(Past):
@@ -84,7 +82,7 @@ def _resumable_stage(stage: keras.Model) -> keras.Model:
     )
 
 
-class Resumed(keras.layers.Layer):
+class _Resumed(keras.layers.Layer):
     """Runs `stages` on the next rows of some runs.
 
     Takes `rows` `[batch, time, sensors]`, `baseline` `[batch, time, ...]`, `age` `[batch]`, and
@@ -124,3 +122,16 @@ class Resumed(keras.layers.Layer):
             for stage in self.stages:
                 latest |= stage({name: latest[name] for name in stage.input})
         return {name: latest[name] for name in self._wanted}
+
+
+def resumable(network: keras.Model, wanted: Sequence[str], size: int | None) -> keras.Model:
+    """`_Resumed` as a model, for so many units of so many rows, or for any number of each."""
+    resumed = _Resumed(stages_of(network), network.input, wanted)
+    shapes = {name: x.shape[2:] for name, x in network.input.items()}
+    shapes |= {line_name(delay): (width,) for delay, width in resumed.widths.items()}
+    inputs = {
+        name: keras.Input(batch_shape=(size, size, *shape), name=name)
+        for name, shape in shapes.items()
+    }
+    inputs["age"] = keras.Input(batch_shape=(size,), dtype="int32", name="age")
+    return keras.Model(inputs, resumed(inputs))

@@ -10,8 +10,8 @@ from tefd_tf.delays import Delays
 from tefd_tf.inference.baseline import Baseline
 from tefd_tf.inference.diagnosis import Notice
 from tefd_tf.inference.fitted import Fitted
+from tefd_tf.inference.graph import Arrays
 from tefd_tf.inference.notices import Reported
-from tefd_tf.inference.scoring import Arrays
 
 _ROWS_TO_PASS = 16  # a new unit with this many normal rows is like those in training
 

@@ -56,5 +56,5 @@ def largest(x: Tensor) -> Tensor:
 
 
 def unflatten(x: Tensor, *shape: int) -> Tensor:
-    """Splits the last axis. Not straight after a matmul: tf2onnx merges the two wrongly."""
+    """Splits the last axis."""
     return ops.reshape(x, (*ops.shape(x)[:-1], *shape))

@@ -72,7 +72,6 @@ class LagStack(FittedLayer):
         few = ops.take(given, ops.nonzero(incomplete[:, 0])[0], axis=0)
         estimates, lost = self._estimate(ops.reshape(few, (-1, self.width)))
         slot = ops.maximum(ops.cumsum(ops.cast(incomplete[:, 0], "int32"), axis=0) - 1, 0)
-        # tf2onnx turns `where` into a product, which keeps NaN, unless the condition is `isnan`.
         stack = ops.where(ops.isnan(given), ops.take(estimates, slot, axis=0), widen(given))
         return stack, ops.where(incomplete, ops.take(lost, slot, axis=0), 0.0)
 

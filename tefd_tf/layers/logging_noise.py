@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from tefd_tf.backend import Tensor, keras, ops
+from tefd_tf.data.outputs import AVERAGED, HELD, ROUNDED
 from tefd_tf.layers.fitted import FittedLayer, indicator, unflatten
 from tefd_tf.layers.quantum import common_divisor, decimal_quantum, shared_quantum
 from tefd_tf.layers.trailing import lagged, position, trailing_sums
@@ -22,7 +23,6 @@ _LARGEST_STEP = 3.0  # in squared usual steps, so that one jump does not hide sm
 _PLAIN_QUANTUM = 0.01  # usual steps; chance alone leaves no common divisor so large
 _WIDEST_QUANTUM = 100.0  # normal deviations; keeps the noise of wild readings finite
 _BLINDING = 3.0  # normal deviations; noise no longer carries a reading over steps this wide
-ROUNDED, HELD, AVERAGED = 1, 2, 3
 
 
 @keras.saving.register_keras_serializable(package="tefd_tf", name="LoggingNoise")

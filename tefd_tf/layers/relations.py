@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from tefd_tf.backend import Tensor, keras, ops
+from tefd_tf.data.outputs import ERROR_KINDS
 from tefd_tf.layers.fitted import FittedLayer, indicator, project
 from tefd_tf.layers.trailing import lagged, position, trailing_sums
 
-# The three residuals of each tag, in the order of the `errors` axis.
-ERROR_KINDS = ("level", "relation", "forecast")
 FORECAST_LAGS = 2
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tefd_tf.backend import keras, ops
+from tefd_tf.data.outputs import BASELINE_OUTPUTS, PUBLIC_OUTPUTS, UNIT_OUTPUTS
 from tefd_tf.data.states import BAD_SENSOR, UNKNOWN, state_code
 from tefd_tf.layers.blame import Blame
 from tefd_tf.layers.control_limits import ControlLimits
@@ -14,10 +15,6 @@ from tefd_tf.layers.novelty import Novelty
 from tefd_tf.layers.sensor_check import SensorCheck
 from tefd_tf.networks.stages import chain, inputs_like, outputs_of
 
-PUBLIC_OUTPUTS = ("probabilities", "score", "state", "fault", "suspect")
-# What following a unit takes besides: its baseline, its lost tags and its notices.
-UNIT_OUTPUTS = ("leading", "coarser", "beyond", "discarded")
-BASELINE_OUTPUTS = ("errors", "weights")
 # Rows that are logged otherwise stray this much further from their profile, in `Misfit`'s sizes.
 _RELOGGED_NORMAL, _RELOGGED_FAULT = 0.2, 0.9
 _MANY_BLANKS = 0.06  # the share of blanks in a row that earns all of `blank_leeway`

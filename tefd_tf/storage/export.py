@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import json
-import logging
-import os
 from collections.abc import Callable
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tefd_tf.backend import on_tensorflow
+from tefd_tf.backend import on_tensorflow, ops
+from tefd_tf.data.outputs import PUBLIC_OUTPUTS
 from tefd_tf.data.states import state_names
 from tefd_tf.errors import InputError
+from tefd_tf.inference.compiled import open_session
 from tefd_tf.inference.scoring import Scorer
-from tefd_tf.networks.assembly import PUBLIC_OUTPUTS
 from tefd_tf.storage.files import staged
+from tefd_tf.storage.onnx_form import Tensors, to_onnx
+from tefd_tf.storage.trials import DisagreementError, require_agreement, trial_inputs
 
 if TYPE_CHECKING:
     from tefd_tf.inference.predictor import Predictor
@@ -26,7 +26,6 @@ Runner = Callable[..., dict[str, np.ndarray]]  # takes `rows`, and perhaps `base
 
 _KIND = "tefd-tf export"
 _DESCRIPTION = Path("assets.extra", "tefd.json")
-_TOLERANCE = 1e-3  # on random rows, which lie much further from normal than a plant's do
 
 
 def export(model: Predictor, path: Path, format: str) -> None:
@@ -63,20 +62,22 @@ def _no_baseline(model: Predictor) -> np.ndarray:
     return model.fresh_baseline().estimate[None, None]
 
 
-def _serving_function(model: Predictor, with_baseline: bool) -> Any:
+def _served(model: Predictor, inputs: Tensors) -> Tensors:
+    """`inputs` are `rows`, and perhaps `baseline`."""
+    none = ops.convert_to_tensor(_no_baseline(model))
+    outputs = model.network({"baseline": none, **inputs}, training=False)
+    return {name: outputs[name] for name in PUBLIC_OUTPUTS}
+
+
+def _serving_function(model: Predictor, *names: str) -> Any:
     import tensorflow as tf
 
-    network, none = model.network, _no_baseline(model)
-    specs = [tf.TensorSpec((None, None, len(model.sensors)), tf.float32, name="rows")]
-    specs += [tf.TensorSpec((None, None, *none.shape[2:]), tf.float32, name="baseline")]
+    specs = [tf.TensorSpec(model.network.input[name].shape, tf.float32, name) for name in names]
 
-    def serve(rows: Any, baseline: Any) -> dict[str, Any]:
-        outputs = network({"rows": rows, "baseline": baseline}, training=False)
-        return {name: outputs[name] for name in PUBLIC_OUTPUTS}
+    def serve(*tensors: Any) -> Tensors:
+        return _served(model, dict(zip(names, tensors, strict=True)))
 
-    if with_baseline:
-        return tf.function(serve, input_signature=specs, autograph=False)
-    return tf.function(lambda rows: serve(rows, tf.constant(none)), specs[:1], autograph=False)
+    return tf.function(serve, input_signature=specs, autograph=False)
 
 
 def _write_savedmodel(model: Predictor, path: Path) -> Runner:
@@ -85,11 +86,18 @@ def _write_savedmodel(model: Predictor, path: Path) -> Runner:
     text = json.dumps(_describe(model))
     module = tf.Module()
     module.weights = [variable.value for variable in model.network.variables]
-    module.serve = _serving_function(model, with_baseline=False)
+    module.serve = _serving_function(model, "rows")
     module.describe = tf.function(lambda: {"json": tf.constant(text)}, [], autograph=False)
+    # TensorFlow Serving's REST interface cannot call a signature that has no input.
+    module.about = tf.function(
+        lambda query: {"json": tf.fill(tf.shape(query), text)},
+        [tf.TensorSpec(None, tf.string, "query")],
+        autograph=False,
+    )
     signatures = {"serving_default": module.serve, "describe": module.describe}
+    signatures["about"] = module.about
     if model.memory:
-        signatures["with_baseline"] = module.follow = _serving_function(model, with_baseline=True)
+        signatures["with_baseline"] = module.follow = _serving_function(model, "rows", "baseline")
     try:
         tf.saved_model.save(module, str(path), signatures)
     except tf.errors.OpError as error:  # such as a full disk
@@ -103,16 +111,11 @@ def _write_savedmodel(model: Predictor, path: Path) -> Runner:
 
 
 def _write_onnx(model: Predictor, path: Path) -> Runner:
-    if not all(find_spec(name) for name in ("onnx", "onnxruntime", "tf2onnx")):
-        raise InputError('ONNX needs the onnx extra: in a clone, run pip install ".[onnx]".')
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnx
-    import onnxruntime
-    import tf2onnx
 
-    logging.getLogger("tf2onnx").setLevel(logging.ERROR)
-    serve = _serving_function(model, with_baseline=bool(model.memory))
-    graph, _ = tf2onnx.convert.from_function(serve, serve.input_signature, opset=18)
+    network = model.network
+    inputs = {name: x for name, x in network.input.items() if name == "rows" or model.memory}
+    graph = to_onnx(lambda tensors: _served(model, tensors), inputs, network.variables)
     if model.memory:  # an input that has an initializer is optional
         graph.graph.initializer.append(
             onnx.numpy_helper.from_array(_no_baseline(model), "baseline")
@@ -120,27 +123,16 @@ def _write_onnx(model: Predictor, path: Path) -> Runner:
     described = {name: json.dumps(value) for name, value in _describe(model).items()}
     onnx.helper.set_model_props(graph, described)
     path.write_bytes(graph.SerializeToString())
-    quiet = onnxruntime.SessionOptions()
-    quiet.log_severity_level = 3  # errors alone; it warns of every optional input
-    session = onnxruntime.InferenceSession(str(path), quiet, providers=["CPUExecutionProvider"])
+    session = open_session(path.read_bytes())
     names = [output.name for output in session.get_outputs()]
     return lambda **inputs: dict(zip(names, session.run(names, inputs), strict=True))
 
 
 def _compare(model: Predictor, exported: Runner) -> None:
-    rng, none = np.random.default_rng(0), _no_baseline(model)
     ours = Scorer(model.network, model.history)
-    for batch, time, blanks in [(1, 1, 0), (2, model.history + 9, 0), (3, 17, 0.05)]:
-        noise = rng.normal(size=(batch, time, len(model.sensors)))
-        rows = (model.normal_value + model.normal_spread * noise).astype(np.float32)
-        rows[rng.random(rows.shape) < blanks] = np.nan
-        inputs = {"rows": rows}
-        if model.memory and batch > 1:
-            inputs["baseline"] = rng.random((batch, time, *none.shape[2:]), np.float32)
-        expected, found = ours.batch({"baseline": none, **inputs}), exported(**inputs)
-        for name in ("probabilities", "score"):
-            error = np.abs(np.asarray(found[name]) - expected[name]).max()
-            if not error <= _TOLERANCE:
-                raise RuntimeError(
-                    f"The export's {name} is off by {error:.2g}; nothing was written."
-                )
+    for inputs in trial_inputs(model):
+        given = inputs if inputs["baseline"].any() else {"rows": inputs["rows"]}
+        try:
+            require_agreement(exported(**given), ours.batch(inputs))
+        except DisagreementError as error:
+            raise RuntimeError(f"The export is wrong: {error}; nothing was written.") from None

@@ -1,4 +1,4 @@
-"""The model folder: `model.json` and `network.keras`. Reading the first does not load Keras."""
+"""The model folder: its files and their checksums. Only `build_network` imports Keras."""
 
 import hashlib
 import json
@@ -15,6 +15,7 @@ from tefd_tf.storage.migrations import CONFIG_STEPS, METADATA_STEPS, layers_in, 
 FORMAT_VERSION = 2
 METADATA = "model.json"
 NETWORK = "network.keras"
+GRAPHS = "graphs.zip"
 UNLOGGED = "unlogged-events.csv"
 _CONFIG = "config.json"
 _KIND = "tefd-tf model"
@@ -26,7 +27,8 @@ def check_target(path: Path) -> None:
         return
     if not path.is_dir() or _KIND.encode() not in _bytes_of(path / METADATA):
         raise InputError(f"{path} exists and is not a model, so it will not be replaced.")
-    if others := sorted({entry.name for entry in path.iterdir()} - {METADATA, NETWORK, UNLOGGED}):
+    own = {METADATA, NETWORK, GRAPHS, UNLOGGED}
+    if others := sorted({entry.name for entry in path.iterdir()} - own):
         raise InputError(f"{path} holds more than a model, so it will not be replaced: {others}.")
 
 
@@ -42,6 +44,7 @@ def write(path: Path, metadata: dict[str, Any], fill: Callable[[Path], None]) ->
         fill(draft)
         document = {"kind": _KIND, "format_version": FORMAT_VERSION, **metadata}
         document["network_checksum"] = _checksum((draft / NETWORK).read_bytes())
+        document["graphs_checksum"] = _checksum(_bytes_of(draft / GRAPHS))
         document["checksum"] = _checksum_of(document)
         (draft / METADATA).write_text(json.dumps(document), encoding="utf-8")
 
@@ -83,8 +86,20 @@ def read_metadata(path: Path) -> dict[str, Any]:
         raise damaged(path, f"{METADATA} cannot be read ({error!r}).") from error
 
 
-def read_network(path: Path, metadata: dict[str, Any]) -> Any:
-    """Loads the Keras model, unless its file names code from outside Keras and this package."""
+def read_graphs(path: Path, metadata: dict[str, Any]) -> bytes:
+    """Empty if there are none. They only make scoring start sooner, so they may be deleted."""
+    content = _bytes_of(path / GRAPHS)
+    if content and metadata.get("graphs_checksum") != _checksum(content):
+        raise damaged(
+            path,
+            f"{GRAPHS} is not the one that {METADATA} was saved with. The model works without "
+            "that file, so you may delete it.",
+        )
+    return content
+
+
+def read_network(path: Path, metadata: dict[str, Any]) -> dict[str, bytes]:
+    """The files in the Keras archive, unless it names code from outside Keras and this package."""
     try:
         with zipfile.ZipFile(path / NETWORK) as archive:
             files = {name: archive.read(name) for name in archive.namelist()}
@@ -102,10 +117,14 @@ def read_network(path: Path, metadata: dict[str, Any]) -> Any:
     version = metadata["format_version"]
     if version > 1 and metadata.get("network_checksum") != _checksum(_bytes_of(path / NETWORK)):
         raise damaged(path, f"{NETWORK} is not the one that {METADATA} was saved with.")
+    return files
+
+
+def build_network(path: Path, files: dict[str, bytes], version: int) -> Any:
+    """The Keras model of the `files` that `read_network` gave."""
     try:
-        return _load(
-            files | {_CONFIG: json.dumps(migrated(config, version, CONFIG_STEPS))}, version
-        )
+        config = migrated(json.loads(files[_CONFIG]), version, CONFIG_STEPS)
+        return _load(files | {_CONFIG: json.dumps(config).encode()}, version)
     except Exception as error:  # Keras and h5py raise many kinds
         raise damaged(path, f"{NETWORK} does not load ({str(error)[:200]}).") from error
 

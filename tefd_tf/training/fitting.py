@@ -13,6 +13,7 @@ from tefd_tf.data.schema import Schema
 from tefd_tf.data.validation import fingerprint
 from tefd_tf.data.windows import require_fit
 from tefd_tf.errors import InputError
+from tefd_tf.inference.definition import Definition
 from tefd_tf.inference.predictor import Predictor
 from tefd_tf.limits import MAX_SENSORS_TIMES_CLASSES, MIN_NORMAL_ROWS
 from tefd_tf.networks.assembly import assemble
@@ -83,7 +84,7 @@ def train_runs(
     labels = trained.recorded.labels[trained.held_out]
     validation = summarise(runs, prepared.folds.in_blocks, labels, calibration.passed_as)
     return Predictor(
-        network=assemble(trained.stages, calibration.judges),
+        definition=Definition(assemble(trained.stages, calibration.judges)),
         schema=schema,
         settings=settings,
         sensors=runs.sensors,

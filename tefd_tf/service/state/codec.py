@@ -17,9 +17,9 @@ from tefd_tf.alarms.machine import AlarmMachine
 from tefd_tf.alarms.messages import AlarmChange
 from tefd_tf.alarms.spread import SpreadWatch
 from tefd_tf.alarms.unit import UnitWatch
+from tefd_tf.inference.delay_lines import DelayLine
 from tefd_tf.inference.fitted import Fitted
 from tefd_tf.inference.live import LiveScorer
-from tefd_tf.inference.stepping import DelayLine
 from tefd_tf.inference.unit import UnitState
 from tefd_tf.reading.columns.holds import Holder
 from tefd_tf.reading.live import Progress

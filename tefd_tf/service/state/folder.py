@@ -13,7 +13,7 @@ from typing import Any
 
 from tefd_tf.errors import InputError
 from tefd_tf.storage.files import staged
-from tefd_tf.storage.folder import METADATA, NETWORK, read_metadata
+from tefd_tf.storage.folder import GRAPHS, METADATA, NETWORK, read_metadata
 
 FORMAT_VERSION = 1
 DATABASE = "state.sqlite"
@@ -92,8 +92,8 @@ class StateFolder:
         if not (target := self.models / model_id).exists():
             with staged(target) as draft:
                 draft.mkdir()
-                for name in (METADATA, NETWORK):
-                    shutil.copyfile(source / name, draft / name)
+                for file in filter(Path.exists, map(source.joinpath, (METADATA, NETWORK, GRAPHS))):
+                    shutil.copyfile(file, draft / file.name)
         return model_id
 
     def _connect(self, create: bool = False) -> Database:
