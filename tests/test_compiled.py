@@ -56,7 +56,8 @@ def test_compiled_graphs_give_the_recorded_outputs_in_batch_and_live(with_baseli
     assert_recorded(model)
     monitor, scores = tefd_tf.Monitor(model), []
     for row in pd.read_csv(ROWS).to_dict("records"):
-        scores.append(monitor.update(row).score)
+        monitor.update(row)
+        scores += [state.score for state in monitor.states]
     np.testing.assert_allclose(scores, model.diagnose(ROWS)["score"], atol=1e-4)
     assert "network" not in vars(model.definition)
 
