@@ -1,5 +1,6 @@
 """The default network's speed beside LightGBM's, in one run."""
 
+import tempfile
 import time
 from collections.abc import Callable
 from typing import TypeVar
@@ -10,7 +11,7 @@ from experiments.peers import to_diagnosis
 from experiments.protocol import run_command
 from tefd_tf.datasets import load_braatz, load_rieth
 from tefd_tf.evaluation import evaluate
-from tefd_tf.model import fit
+from tefd_tf.model import fit, load
 
 Result = TypeVar("Result")
 
@@ -21,16 +22,22 @@ def timed(work: Callable[[], Result]) -> tuple[Result, float]:
 
 
 def main(data: Data = None) -> None:
-    """Times from readings to probabilities: features, calibration and tracing all count."""
+    """Times from readings to probabilities: features, calibration and compiling all count."""
     train, test = load_rieth(data) if data else load_braatz()
     model, our_fit = timed(lambda: fit(train))
-    first = timed(lambda: model.diagnose_runs(test))[1]
-    diagnosis, again = timed(lambda: model.diagnose_runs(test))
+    scoring = {"just fitted, first call": timed(lambda: model.diagnose_runs(test))[1]}
+    with tempfile.TemporaryDirectory() as folder:
+        saving = timed(lambda: model.save(folder))[1]
+        saved, loading = timed(lambda: load(folder))
+    scoring["saved, loading and first call"] = loading + timed(lambda: saved.diagnose_runs(test))[1]
+    diagnosis, scoring["saved, later calls"] = timed(lambda: saved.diagnose_runs(test))
     peer, their_fit = timed(lambda: lightgbm()(train, 0))
     logits, theirs = timed(lambda: peer(test))
-    print(f"fit: {our_fit:.1f} s, LightGBM {their_fit:.1f} s, {their_fit / our_fit:.1f}x")
+
+    for what, ours in {"fit": our_fit, "fit, compile and save": our_fit + saving}.items():
+        print(f"{what}: {ours:.1f} s, LightGBM {their_fit:.1f} s, {their_fit / ours:.1f}x")
     rows = len(test.values)
-    for call, ours in {"first call": first, "later calls": again}.items():
+    for call, ours in scoring.items():
         speeds = f"{rows / ours:,.0f} rows/s, LightGBM {rows / theirs:,.0f}"
         print(f"scoring, {call}: {speeds}, {theirs / ours:.1f}x")
     both = (diagnosis, to_diagnosis(logits, train.classes))

@@ -25,6 +25,8 @@ def lightgbm(leaves: int = 31) -> Learner:
             num_leaves=leaves,
             learning_rate=0.05,
             reg_lambda=1,
+            colsample_bytree=0.3,  # with fewer bins, over three times as fast and as accurate
+            max_bin=63,
             random_state=seed,
             verbose=-1,
         )

@@ -41,6 +41,12 @@ def fit(
     seed: Annotated[
         int, typer.Option(help="The same seed and data give the same model, but for rounding.")
     ] = Settings.seed,
+    compiled: Annotated[
+        bool,
+        typer.Option(
+            "--compile/--no-compile", help="Keep graphs that let the model score without delay."
+        ),
+    ] = True,
 ) -> None:
     """Fit a model and save it. Without labels, all of the data is taken as normal."""
     from tefd_tf.backend import describe_device
@@ -58,7 +64,9 @@ def fit(
     training = read_training(data, reading)
     note_all(training.notes)
     model = fit_model(training, settings, checkpoint=target.with_name(f"{target.name}.checkpoint"))
-    model.save(out)
+    model.save(out, compiled=False)  # first, so that Ctrl-C while it compiles loses no model
+    if compiled:
+        model.save(out)
     say(f"Saved the model in {out}.")
     say_findings(model, out)
 
