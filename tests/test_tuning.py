@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import re
@@ -9,6 +10,7 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -21,7 +23,7 @@ from tefd_tf.errors import InputError
 from tefd_tf.settings import Settings
 from tefd_tf.training.front import prepare
 from tefd_tf.training.network import train_network
-from tefd_tf.tuning import OBJECTIVE, FaultHyperModel, oracles, space
+from tefd_tf.tuning import OBJECTIVE, FaultHyperModel, oracles, processes, space
 from tefd_tf.tuning.chief import serving
 from tefd_tf.tuning.choice import choose
 from tefd_tf.tuning.results import ranked_trials
@@ -215,6 +217,28 @@ def test_a_worker_reaches_its_chief_past_a_proxy(tmp_path, monkeypatch):
             monkeypatch.setenv(f"KERASTUNER_{name}", value)
         monkeypatch.setattr("keras_tuner.src.distribute.oracle_client.TIMEOUT", 60)
         assert chief().get_space()[oracles.IDENTITY] == "".join(oracle.identity.values())
+
+
+@pytest.mark.parametrize(
+    ("platform", "expected"),
+    [("linux", {"start_new_session": True}), ("win32", {"creationflags": 0x200})],
+)
+def test_a_worker_is_kept_from_ctrl_c_in_its_platforms_way(platform, expected, monkeypatch):
+    launcher = Mock(CREATE_NEW_PROCESS_GROUP=0x200)
+    monkeypatch.setattr(processes, "subprocess", launcher)
+    monkeypatch.setattr(processes, "sys", Mock(platform=platform, path=[]))
+    processes._start(0, 1, "127.0.0.1", "0", "worker")
+    arguments = launcher.Popen.call_args.kwargs
+    assert {name: arguments[name] for name in arguments.keys() - {"stdin", "env"}} == expected
+
+
+@pytest.mark.parametrize("code", [errno.EPIPE, errno.EINVAL], ids=["posix", "windows"])
+def test_a_worker_that_dies_as_it_starts_is_reported_by_its_status(code, monkeypatch):
+    dead = Mock(returncode=3)
+    dead.stdin.write.side_effect = OSError(code, "The pipe has no reader")
+    monkeypatch.setattr(processes, "_start", lambda *_: dead)
+    with pytest.raises(ChildProcessError, match="status 3"):
+        processes.run_workers("a hypermodel", 1, "127.0.0.1", "0")
 
 
 def finished_trials(folder):

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 from tefd_tf.backend import gpu_names
 from tefd_tf.tuning.hypermodel import FaultHyperModel
@@ -51,7 +52,8 @@ def run_workers(
 
 def _send(hypermodel: FaultHyperModel, worker: subprocess.Popen[bytes]) -> None:
     assert worker.stdin is not None
-    with suppress(BrokenPipeError):  # it has died, which its exit status will tell
+    # The pipe of a worker that has died gives EPIPE, or EINVAL on Windows. Its status tells why.
+    with suppress(OSError):
         pickle.dump(hypermodel, worker.stdin)
         worker.stdin.flush()
 
@@ -70,10 +72,16 @@ def _start(index: int, count: int, host: str, port: str, prefix: str) -> subproc
     if gpus := len(gpu_names()):
         visible, place = os.environ.get("CUDA_VISIBLE_DEVICES"), index % gpus
         environment["CUDA_VISIBLE_DEVICES"] = visible.split(",")[place] if visible else str(place)
-    # In its own session, so that Ctrl-C reaches the parent alone, which then stops it.
     return subprocess.Popen(
         [sys.executable, "-P", "-c", WORKER_PROGRAM],
         stdin=subprocess.PIPE,
         env=environment,
-        start_new_session=True,
+        **_apart_from_ctrl_c(),
     )
+
+
+def _apart_from_ctrl_c() -> dict[str, Any]:
+    """Arguments of `Popen` by which Ctrl-C reaches the parent alone, which then stops the child."""
+    if sys.platform == "win32":
+        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+    return {"start_new_session": True}

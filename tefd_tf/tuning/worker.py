@@ -55,11 +55,14 @@ def chief() -> OracleClient:
 def main() -> None:
     """The parent sends the hypermodel down stdin, and holds that open."""
     hypermodel = pickle.load(sys.stdin.buffer)
+    # On Windows, loading a library can hang while a thread waits on the standard input itself.
+    parent = os.dup(sys.stdin.fileno())
+    os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
 
     def leave_with_parent() -> None:
         # The pipe closes however the parent ends, SIGKILL included. A keras-tuner worker would
         # otherwise wait an hour for it.
-        os.read(sys.stdin.fileno(), 1)
+        os.read(parent, 1)
         os._exit(1)
 
     threading.Thread(target=leave_with_parent, daemon=True).start()
