@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
     check_consistent_length,
@@ -121,6 +122,10 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
         """`[rows, classes_]`, before the false-alarm threshold is applied."""
         diagnosis, order = self._diagnose(X, runs)
         return diagnosis.probabilities[order][:, np.argsort(self._order)].astype(np.float64)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, runs: Any = None) -> float:
+        """The share of rows for which `predict` gives the label in `y`."""
+        return float(accuracy_score(y, self.predict(X, runs), sample_weight=sample_weight))
 
     def _diagnose(self, X: Any, runs: Any) -> tuple[Diagnosis, np.ndarray]:
         check_is_fitted(self, "model_")

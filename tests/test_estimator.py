@@ -65,6 +65,15 @@ def test_pipeline_clone_and_joblib_with_arrays_and_numbered_labels(train_runs, t
     assert loaded.predict(new)[-2:].tolist() == [-1, -2]
 
 
+def test_score_starts_each_run_afresh_and_weighs_rows(train_runs):
+    two = train_runs.select([4, 0])  # a leak, and straight after it a normal run
+    X, y, runs = two.values, two.labels, two.per_row(np.arange(2))
+    classifier = FaultClassifier(window=20, steps=50).fit(X, y, runs)
+    right = classifier.predict(X, runs) == y
+    assert classifier.score(X, y, runs=runs) == right.mean() > classifier.score(X, y)
+    assert classifier.score(X, y, sample_weight=right, runs=runs) == 1
+
+
 def test_every_row_gets_a_state_although_some_are_lost_or_doubled(train_runs, monkeypatch):
     table = train_runs.select([0, 4]).to_frame().drop(index=[30, 31])
     table = table.iloc[[0, *range(len(table))]]
