@@ -1,13 +1,24 @@
 PYTHON ?= python3
+WORKERS ?= 2
 BIN := .venv/bin
+# A file's tests share their fixtures, so each file stays in one process. tests/conftest.py sets
+# their order. BLAS and OpenMP threads would only spin while another process has the core.
+PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q \
+	-n $(WORKERS) --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test lint setup
+.PHONY: demo test test-slow test-all lint check-wheel setup
 
 demo: setup
 	$(BIN)/tefd demo
 
 test: .venv/.development
-	$(BIN)/python -m pytest -q
+	$(PYTEST) -m "not slow"
+
+test-slow: .venv/.development
+	$(PYTEST) -m slow
+
+test-all: .venv/.development
+	$(PYTEST)
 
 lint: .venv/.development
 	$(BIN)/ruff check .
@@ -15,10 +26,15 @@ lint: .venv/.development
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+check-wheel: .venv/.development
+	.ci/check-wheel
+
 setup: .venv/.installed
 
+# tensorflow-cpu holds the same files as tensorflow, so it must go first.
 .venv/.installed: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip uninstall -qq -y tensorflow-cpu
 	$(BIN)/python -m pip install -r requirements.txt -e .
 	touch $@
 

@@ -2,12 +2,22 @@
 
 import numpy as np
 import pytest
+from slow_tests import SLOW_TESTS
 
 from tefd_tf.data.runs import Runs
 
 SENSORS = ("flow", "pressure", "level", "temperature", "valve", "speed")
 CLASSES = ("normal", "leak", "noisy", "drift")
 ONSET = 100
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects by the marks
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.name.startswith(SLOW_TESTS.get(item.path.name, ())):
+            item.add_marker(pytest.mark.slow)
+    places = {name: place for place, name in enumerate(SLOW_TESTS)}
+    items.sort(key=lambda item: places.get(item.path.name, len(places)))
 
 
 def simulate(runs_per_class=4, rows=240, seed=0, classes=CLASSES):
