@@ -27,6 +27,7 @@ class Runs:
 
     Attributes:
         values: float32 `[rows, sensors]` in plant units; NaN where missing, never infinite.
+            From `read_large` it may be a `DiskArray`, to be read a block at a time.
         sensors: the name of each column.
         bounds: `[runs + 1]`; run `i` is `values[bounds[i]:bounds[i + 1]]`.
         labels: `[rows]` indices into `classes`, or `UNLABELLED`. None if there are no labels.
@@ -70,7 +71,8 @@ class Runs:
             raise InputError(f"Expected run bounds that rise from 0 to {rows}.")
         if self.labels is not None and len(self.labels) != rows:
             raise InputError(f"Expected {rows} labels, received {len(self.labels)}.")
-        object.__setattr__(self, "values", self.values.astype(np.float32, copy=False))
+        if self.values.dtype != np.float32:
+            object.__setattr__(self, "values", self.values.astype(np.float32))
         if not self.names:
             object.__setattr__(self, "names", tuple(str(i + 1) for i in range(len(self))))
 

@@ -13,6 +13,7 @@ from tefd_tf.reading.formats.sources import Source
 from tefd_tf.reading.learning import read_training
 from tefd_tf.reading.live import LiveReader, LiveRow
 from tefd_tf.reading.result import Reading
+from tefd_tf.reading.spilling import read_large
 
 __all__ = [
     "LiveReader",
@@ -23,6 +24,7 @@ __all__ = [
     "Schema",
     "Source",
     "WrongPeriod",
+    "read_large",
     "read_runs",
     "read_table",
     "read_training",

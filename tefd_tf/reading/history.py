@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from tefd_tf.data.disk import blocks_of
 from tefd_tf.data.options import ReadOptions
 from tefd_tf.data.runs import UNLABELLED, Runs
 from tefd_tf.data.schema import Schema
@@ -32,7 +32,7 @@ from tefd_tf.reading.columns.vocabulary import obvious
 from tefd_tf.reading.events import label_from_events
 from tefd_tf.reading.formats.sources import Source, Tables
 from tefd_tf.reading.labels import Labels, to_classes, without_recovery
-from tefd_tf.reading.result import Reading
+from tefd_tf.reading.result import Reading, in_order, take_rows
 from tefd_tf.reading.time.grid import on_grid
 from tefd_tf.reading.time.timeline import Timeline, in_file_order, in_time_order, is_gap
 from tefd_tf.reading.time.times import (
@@ -45,7 +45,6 @@ from tefd_tf.reading.time.times import (
 )
 
 _WHOLE = r"(0|[1-9][0-9]{0,14})(\.0+)?"
-Rows = TypeVar("Rows", np.ndarray, pd.DataFrame)
 
 
 class History:
@@ -164,8 +163,12 @@ class History:
 
     def along(self, values: np.ndarray, rows: np.ndarray, first: int = 0) -> np.ndarray:
         """`values[rows]`, for the part of the timeline that starts at `first`."""
-        values, blank = in_order(values, rows), self.line.blank - first
-        values[blank[(blank >= 0) & (blank < len(rows))]] = np.nan
+        return self.blanked(in_order(values, rows), first)
+
+    def blanked(self, values: np.ndarray, first: int) -> np.ndarray:
+        """Erases the rows that do not count from `values`, the timeline's from `first` on."""
+        blank = self.line.blank - first
+        values[blank[(blank >= 0) & (blank < len(values))]] = np.nan
         return values
 
     def place(self, cells: Cells, period: float | None, grid: bool) -> np.ndarray:
@@ -215,10 +218,7 @@ class History:
 
     def _keys(self, rows: np.ndarray) -> pd.DataFrame:
         keys = self.context[list(dict.fromkeys([*self.run_columns, *self.roles.keys]))]
-        # Sliced first, since Arrow would copy a whole text column to take a few rows.
-        keys = keys.iloc[rows.min() : rows.max() + 1]
-        keys = in_order(keys, rows - rows.min()).reset_index(drop=True)
-        return with_numbered_runs(keys, self.run_columns)
+        return with_numbered_runs(take_rows(keys, rows), self.run_columns)
 
     def reading(
         self,
@@ -258,7 +258,7 @@ class History:
             classes=labels.classes if labels else schema.classes[:1],
             names=tuple(map(run_name, named)),
             plant_units=tuple(run_name(cells[:1]) for cells in named if self.roles.unit),
-            stopped=StopCondition(schema).holds(values),
+            stopped=_stopped(schema, values),
             groups=groups,
             period=schema.period,
             descriptions={name: text for tag, text in described.items() for name in tag.sensors},
@@ -278,6 +278,13 @@ class History:
             group=self.context[self.roles.group].take(rows) if self.roles.group else None,
             gaps=self.gaps,
         )
+
+
+def _stopped(schema: Schema, values: np.ndarray) -> np.ndarray | None:
+    if not schema.options.stopped:
+        return None
+    condition = StopCondition(schema)
+    return np.hstack([np.asarray(condition.holds(block)) for block in blocks_of(values)])
 
 
 def _role_notes(roles: Roles, given: ReadOptions, schema: Schema | None) -> list[str]:
@@ -304,9 +311,3 @@ def with_numbered_runs(keys: pd.DataFrame, run_columns: tuple[str, ...]) -> pd.D
         if names is not None and names.astype("str").str.fullmatch(_WHOLE).all():
             keys[name] = keys[name].astype(float).astype("Int64" if keys[name].hasnans else "int64")
     return keys
-
-
-def in_order(values: Rows, rows: np.ndarray) -> Rows:
-    """`values[rows]`, without a copy where that changes nothing."""
-    unchanged = len(rows) == len(values) and (rows[1:] > rows[:-1]).all()
-    return values if unchanged else values.take(rows, axis=0)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,21 @@ from tefd_tf.data.schema import Schema
 from tefd_tf.errors import Guess, ReadingWarning, spelled
 from tefd_tf.reading.columns.tags import TagReport
 from tefd_tf.reading.time.times import Clock
+
+Rows = TypeVar("Rows", np.ndarray, pd.DataFrame)
+
+
+def take_rows(table: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
+    """These rows of `table`, numbered from 0."""
+    if len(rows):  # sliced first, since Arrow would copy a whole text column to take a few rows
+        table, rows = table.iloc[rows.min() : rows.max() + 1], rows - rows.min()
+    return in_order(table, rows).reset_index(drop=True)
+
+
+def in_order(values: Rows, rows: np.ndarray) -> Rows:
+    """`values[rows]`, without a copy where that changes nothing."""
+    unchanged = len(rows) == len(values) and (rows[1:] > rows[:-1]).all()
+    return values if unchanged else values.take(rows, axis=0)
 
 
 @dataclass(frozen=True, eq=False)
