@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import fields
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from tefd_tf.alarms.excerpts import evidence_over, rank_over
 from tefd_tf.alarms.log import alarm_log
 from tefd_tf.alarms.machine import Alarm
 from tefd_tf.alarms.table import describe_alarms, locate
+from tefd_tf.data.disk import block_rows
 from tefd_tf.data.runs import NORMAL, Runs, ranges
 from tefd_tf.delays import DEFAULT_DELAYS, Delays
 from tefd_tf.errors import InputError
@@ -26,6 +27,14 @@ if TYPE_CHECKING:
     from tefd_tf.inference.predictor import Predictor
 
 EXPLAINED_ROWS = 96  # later in an alarm the fault has spread, and its source stands out less
+
+
+class _MapPart(NamedTuple):
+    """`shares` are `[time, sensors]` from row `start` on, in the alarm of this number."""
+
+    alarm: int
+    start: int
+    shares: np.ndarray
 
 
 def explained_rows(diagnosis: Diagnosis, alarm: Alarm) -> tuple[int, int]:
@@ -93,22 +102,38 @@ def contribution_map(
     Returns:
         The run and time columns; `alarm`, its place in `alarm_table`, from 1; a column per sensor.
     """
-
-    def over(start: int, stop: int) -> list[np.ndarray]:
-        chunks = evidence_over(model, reading.runs, diagnosis, start, stop)
-        return [shares(chunk).astype(np.float32) for chunk in chunks]
-
-    return _map_of_alarms(reading, diagnosis, delays, over)
+    return pd.concat(contribution_tables(model, reading, diagnosis, delays), ignore_index=True)
 
 
 def attention_map(
     model: Predictor, reading: Reading, diagnosis: Diagnosis, delays: Delays = DEFAULT_DELAYS
 ) -> pd.DataFrame:
     """As `contribution_map`, with each sensor's share of the attention CNN's attention."""
-    require_attention(model)
+    return pd.concat(attention_tables(model, reading, diagnosis, delays), ignore_index=True)
 
-    def over(start: int, stop: int) -> list[np.ndarray]:
-        return [attention_over(model, reading.runs, diagnosis, start, stop)]
+
+def contribution_tables(
+    model: Predictor, reading: Reading, diagnosis: Diagnosis, delays: Delays
+) -> Iterator[pd.DataFrame]:
+    """`contribution_map`, a block of rows at a time."""
+
+    def over(start: int, stop: int) -> Iterator[np.ndarray]:
+        chunks = evidence_over(model, reading.runs, diagnosis, start, stop)
+        return (shares(chunk).astype(np.float32) for chunk in chunks)
+
+    return _map_of_alarms(reading, diagnosis, delays, over)
+
+
+def attention_tables(
+    model: Predictor, reading: Reading, diagnosis: Diagnosis, delays: Delays
+) -> Iterator[pd.DataFrame]:
+    """`attention_map`, a block of rows at a time."""
+    require_attention(model)
+    size = block_rows(reading.runs.values)
+
+    def over(start: int, stop: int) -> Iterator[np.ndarray]:
+        for first in range(start, stop, size):
+            yield attention_over(model, reading.runs, diagnosis, first, min(first + size, stop))
 
     return _map_of_alarms(reading, diagnosis, delays, over)
 
@@ -117,17 +142,28 @@ def _map_of_alarms(
     reading: Reading,
     diagnosis: Diagnosis,
     delays: Delays,
-    over: Callable[[int, int], list[np.ndarray]],
-) -> pd.DataFrame:
+    over: Callable[[int, int], Iterator[np.ndarray]],
+) -> Iterator[pd.DataFrame]:
     """`over` gives blocks of `[time, sensors]` for the rows from a start to a stop."""
-    runs = reading.runs
-    alarms = alarm_log(diagnosis, runs.bounds, delays).alarms
-    starts = np.array([alarm.onset for alarm in alarms], int)
-    stops = np.array([alarm.end + 1 for alarm in alarms], int)
-    blocks = [np.empty((0, len(runs.sensors)), np.float32)]
-    for start, stop in zip(starts, stops, strict=True):
-        blocks += over(start, stop)
-    keys, time = locate(reading, ranges(starts, stops))
-    number = pd.DataFrame({"alarm": np.repeat(np.arange(len(alarms)) + 1, stops - starts)})
-    table = pd.DataFrame(np.concatenate(blocks), columns=list(runs.sensors))
+    runs, size = reading.runs, block_rows(reading.runs.values)
+    held: list[_MapPart] = []
+    rows = 0
+    for number, alarm in enumerate(alarm_log(diagnosis, runs.bounds, delays).alarms, 1):
+        start = alarm.onset
+        for block in over(alarm.onset, alarm.end + 1):
+            if rows >= size:
+                yield _map_table(reading, held)
+                held, rows = [], 0
+            held.append(_MapPart(number, start, block))
+            start, rows = start + len(block), rows + len(block)
+    yield _map_table(reading, held or [_MapPart(0, 0, runs.values[:0])])
+
+
+def _map_table(reading: Reading, parts: list[_MapPart]) -> pd.DataFrame:
+    starts = np.array([part.start for part in parts])
+    lengths = np.array([len(part.shares) for part in parts])
+    keys, time = locate(reading, ranges(starts, starts + lengths))
+    number = pd.DataFrame({"alarm": np.repeat([part.alarm for part in parts], lengths)})
+    values = np.concatenate([part.shares for part in parts])
+    table = pd.DataFrame(values, columns=list(reading.runs.sensors))
     return beside(beside(beside(keys, time.to_frame()), number), table)

@@ -14,6 +14,7 @@ from tefd_tf.alarms.spread import find_joins
 from tefd_tf.data.states import state_names
 from tefd_tf.delays import DEFAULT_DELAYS, Delays
 from tefd_tf.inference.diagnosis import Diagnosis, beside
+from tefd_tf.reading.result import take_rows
 
 if TYPE_CHECKING:
     from tefd_tf.inference.predictor import Predictor
@@ -28,7 +29,7 @@ def locate(reading: Reading, rows: np.ndarray) -> tuple[pd.DataFrame, pd.Series]
     """
     runs = reading.runs
     run = np.searchsorted(runs.bounds, rows, side="right") - 1
-    keys = reading.keys.iloc[rows].reset_index(drop=True)
+    keys = take_rows(reading.keys, rows)
     if reading.time_column is None:
         time = pd.Series(rows - runs.bounds[run] + 1, name="row")
     else:

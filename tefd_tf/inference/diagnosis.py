@@ -1,13 +1,16 @@
 """`Diagnosis`: a model's verdict on each row."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from tefd_tf.data import disk
 from tefd_tf.data.states import BAD_SENSOR, NO_DATA, STOPPED, UNKNOWN, state_code, state_names
 from tefd_tf.inference.baseline import BaselineTrack
+from tefd_tf.reading.result import take_rows
 
 Reference = tuple[np.ndarray, np.ndarray]
 
@@ -42,7 +45,7 @@ class Diagnosis:
 
     Attributes:
         classes: the model's classes, normal first.
-        probabilities: `[rows, classes]`.
+        probabilities: `[rows, classes]`; from `diagnose_in_pieces`, perhaps a `DiskArray`.
         score: `[rows]`, higher is less normal.
         state: `[rows]` indices into `state_names(classes)`.
         fault: `[rows]`, the likeliest fault whatever the state, as an index into the same
@@ -87,15 +90,25 @@ class Diagnosis:
         return self.baselines.at(rows), self.levels.at(rows)
 
     def to_frame(self) -> pd.DataFrame:
-        names = list(state_names(self.classes))
-        frame = pd.DataFrame(self.probabilities, columns=[f"p_{name}" for name in self.classes])
-        frame.insert(0, "state", pd.Categorical.from_codes(self.state, names))
-        frame.insert(1, "fault", pd.Categorical.from_codes(self.fault, names))
-        frame.insert(2, "score", self.score)
-        frame["suspect"] = "" if self.suspect is None else self.suspect.astype(str)
-        return frame
+        return self._frame(slice(None), self.probabilities[:])
 
     def beside(self, keys: pd.DataFrame, order: np.ndarray) -> pd.DataFrame:
         """`to_frame` after the run and time columns `keys`, with its rows taken in `order`."""
-        table = beside(keys.reset_index(drop=True), self.to_frame())
-        return table.take(order).reset_index(drop=True)
+        return beside(take_rows(keys, order), self._frame(order, self.probabilities[order]))
+
+    def tables(self, keys: pd.DataFrame, order: np.ndarray) -> Iterator[pd.DataFrame]:
+        """`beside`, a block of rows at a time."""
+        size = disk.block_rows(self.probabilities)
+        blocks = disk.picked(disk.blocks_of(self.probabilities), order, size)
+        for start, probabilities in zip(range(0, len(order), size), blocks, strict=True):
+            rows = order[start : start + size]
+            yield beside(take_rows(keys, rows), self._frame(rows, probabilities))
+
+    def _frame(self, rows: np.ndarray | slice, probabilities: np.ndarray) -> pd.DataFrame:
+        names = list(state_names(self.classes))
+        frame = pd.DataFrame(probabilities, columns=[f"p_{name}" for name in self.classes])
+        frame.insert(0, "state", pd.Categorical.from_codes(self.state[rows], names))
+        frame.insert(1, "fault", pd.Categorical.from_codes(self.fault[rows], names))
+        frame.insert(2, "score", self.score[rows])
+        frame["suspect"] = "" if self.suspect is None else self.suspect[rows].astype(str)
+        return frame

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tefd_tf.alarms.remarks import tags_in
+from tefd_tf.data.disk import blocks_of
 from tefd_tf.report.subject import Subject
 
 MAX_ENTRIES = 1_000  # of gaps and of notices, which grow with the rows
@@ -13,7 +14,7 @@ MAX_ENTRIES = 1_000  # of gaps and of notices, which grow with the rows
 
 def quality(subject: Subject) -> dict[str, Any]:
     values, layout = subject.reading.runs.values, subject.layout
-    blank = np.isnan(np.fmax.reduce(values, axis=1))
+    blank, missing = _blanks(values)
     gaps = _gaps(subject, blank)
     columns = {name: i for i, name in enumerate(subject.reading.runs.sensors)}
     notices = sorted(subject.diagnosis.notices, key=lambda each: -layout.time(each.row))
@@ -21,7 +22,7 @@ def quality(subject: Subject) -> dict[str, Any]:
         "notes": subject.reading.notes,
         "gapCount": len(gaps),
         "gaps": sorted(gaps, key=lambda gap: gap["from"] - gap["to"])[:MAX_ENTRIES],
-        "lost": _lost_tags(subject, blank),
+        "lost": _lost_tags(subject, missing),
         "suspect": _suspect_tags(subject),
         "noticeCount": len(notices),
         "notices": [
@@ -30,6 +31,18 @@ def quality(subject: Subject) -> dict[str, Any]:
             for each in notices[:MAX_ENTRIES]
         ],
     }
+
+
+def _blanks(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows have no reading, and `[rows, bytes]`: in the others, a bit for each lost tag.
+
+    Rows without any reading are gaps, and are not counted against each tag.
+    """
+    blank, missing = [], []
+    for absent in map(np.isnan, blocks_of(values)):
+        blank.append(absent.all(axis=1, keepdims=True))
+        missing.append(np.packbits(absent & ~blank[-1], axis=1))
+    return np.concatenate(blank).ravel(), np.concatenate(missing)
 
 
 def _place(subject: Subject, first: int, last: int) -> dict[str, Any]:
@@ -68,10 +81,12 @@ def _summary(subject: Subject, sensor: int, flags: np.ndarray) -> dict[str, Any]
     )
 
 
-def _lost_tags(subject: Subject, blank: np.ndarray) -> list[dict[str, Any]]:
-    """Rows without any reading are gaps, and are not counted against each tag."""
-    missing = (np.isnan(column) & ~blank for column in subject.reading.runs.values.T)
-    lost = [_summary(subject, sensor, flags) for sensor, flags in enumerate(missing) if flags.any()]
+def _lost_tags(subject: Subject, missing: np.ndarray) -> list[dict[str, Any]]:
+    """`missing` is from `_blanks`."""
+    columns = (flags for byte in missing.T for flags in np.unpackbits(byte[None], axis=0))
+    lost = [
+        _summary(subject, sensor, flags > 0) for sensor, flags in enumerate(columns) if flags.any()
+    ]
     return sorted(lost, key=lambda each: -each["rows"])
 
 

@@ -1,6 +1,7 @@
 """Writes result tables, a piece at a time, as CSV or Parquet."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -10,8 +11,10 @@ import pyarrow.compute as pc
 from pyarrow.csv import CSVWriter
 from pyarrow.parquet import ParquetWriter
 
+from tefd_tf.errors import InputError
 from tefd_tf.storage.files import staged
 
+_is_part = re.compile(r"part-\d+\.parquet").fullmatch
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$"
 
@@ -19,14 +22,45 @@ _NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$"
 def write_table(target: Path, pieces: Iterable[pd.DataFrame]) -> None:
     """`target` is replaced only once every piece is written. There must be at least one."""
     as_csv = target.suffix.lower() == ".csv"
+    schema, tables = _in_arrow(pieces, as_csv)
+    writer_type = CSVWriter if as_csv else _parquet_writer
+    with staged(target) as draft, writer_type(str(draft), schema) as writer:
+        for table in tables:
+            writer.write_table(table)
+
+
+def write_parts(target: Path, pieces: Iterable[pd.DataFrame]) -> None:
+    """As `write_table`, to a folder with a Parquet file for each piece, named in their order."""
+    check_parts_folder(target)
+    schema, tables = _in_arrow(pieces, as_csv=False)
+    with staged(target) as draft:
+        draft.mkdir()
+        for number, table in enumerate(tables):
+            with _parquet_writer(str(draft / f"part-{number:06}.parquet"), schema) as writer:
+                writer.write_table(table)
+
+
+def check_parts_folder(target: Path) -> None:
+    """Writing replaces the folder whole, so it may hold nothing but earlier parts."""
+    if target.exists() and not (
+        target.is_dir() and all(_is_part(path.name) and path.is_file() for path in target.iterdir())
+    ):
+        raise InputError(f"{target} exists, and is not a folder of parts. Choose another path.")
+
+
+def _in_arrow(pieces: Iterable[pd.DataFrame], as_csv: bool) -> tuple[pa.Schema, Iterator[pa.Table]]:
+    """The column types of the first piece, and every piece with those."""
     tables = (pa.Table.from_pandas(piece, preserve_index=False) for piece in pieces)
     if as_csv:
         tables = (_for_spreadsheets(table) for table in tables)
     first = next(tables)
-    writer_type = CSVWriter if as_csv else ParquetWriter
-    with staged(target) as draft, writer_type(str(draft), first.schema) as writer:
-        for table in chain([first], tables):
-            writer.write_table(table.cast(first.schema))
+    return first.schema, (table.cast(first.schema) for table in chain([first], tables))
+
+
+def _parquet_writer(path: str, schema: pa.Schema) -> ParquetWriter:
+    # Fractions seldom repeat, and looking for repeats among them takes most of the time.
+    repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
+    return ParquetWriter(path, schema, use_dictionary=repeating)
 
 
 def _for_spreadsheets(table: pa.Table) -> pa.Table:
