@@ -188,11 +188,13 @@ def _headline_rates(
 
 def _macro_f1(confusion: np.ndarray, right: np.ndarray) -> float:
     """Faults that the model does not know count together, as the one class `unknown`."""
-    square = np.zeros((confusion.shape[1],) * 2)
-    np.add.at(square, right, confusion)
-    true, called = square.sum(axis=1), square.sum(axis=0)
-    present = true > 0
-    return float(np.mean(2 * square.diagonal()[present] / (true + called)[present]))
+    from sklearn.metrics import f1_score  # here, since importing it takes most of a second
+
+    label, state = confusion.nonzero()
+    truth, rows = right[label], confusion[label, state]
+    return float(
+        f1_score(truth, state, labels=np.unique(truth), average="macro", sample_weight=rows)
+    )
 
 
 def summarise_events(events: EventDelays, chosen: np.ndarray, period: float | None) -> EventSummary:
