@@ -33,6 +33,13 @@ OffDelay = Annotated[int, typer.Option(help="Consecutive normal rows that clear 
 RenameDelay = Annotated[
     int, typer.Option(help="Consecutive rows of a new name that rename an alarm.")
 ]
+Workers = Annotated[
+    int | None,
+    typer.Option(min=1, metavar="N", help="Score on N Dask workers, started on this machine."),
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Score on this Dask scheduler's workers.")
+]
 Top = Annotated[int, typer.Option(min=1, help="Sensors to rank for each alarm.")]
 
 
@@ -40,13 +47,18 @@ def inputs_of(data: list[Path], reading: ReadOptions) -> list[Path]:
     return [*data, reading.events] if isinstance(reading.events, Path) else data
 
 
-def check_output_files(outputs: Iterable[Path | None], inputs: list[Path]) -> None:
-    """Refuses, before any work, outputs that would replace an input, a folder or each other."""
-    written: set[Path] = set()
+def check_output_files(
+    outputs: Iterable[Path | None], inputs: list[Path], folder: Path | None = None
+) -> None:
+    """Refuses, before any work, outputs that would replace an input, a folder or each other.
+
+    `folder` is the one of `outputs` that is to be a folder.
+    """
+    written: list[Path] = []
     for target in filter(None, outputs):
         refuse_overwriting(target, inputs)
-        if target.exists() and not target.is_file():
+        if target is not folder and target.exists() and not target.is_file():
             raise InputError(f"Expected a file to write, but {target} is a folder or a device.")
-        if target.resolve() in written:
+        if any(map(target.resolve().is_relative_to, written)):
             raise InputError(f"Two outputs would be written to {target}. Give each its own path.")
-        written.add(target.resolve())
+        written.append(target.resolve())

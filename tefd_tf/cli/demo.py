@@ -6,9 +6,10 @@ from typing import Annotated
 import typer
 
 from tefd_tf.cli.console import say
-from tefd_tf.cli.diagnose import write_diagnosis
+from tefd_tf.cli.diagnose import read_and_diagnose, write_diagnosis
 from tefd_tf.cli.evaluate import say_evaluation
 from tefd_tf.cli.serve import DEFAULT_PORT, Port, serving
+from tefd_tf.data.options import ReadOptions
 from tefd_tf.errors import InputError
 
 _FILES = ("train.csv", "test.csv", "model", "diagnosis.csv", "report.html")
@@ -53,7 +54,6 @@ def _fit_and_report(out: Path) -> None:
     from tefd_tf.backend import describe_device
     from tefd_tf.evaluation import evaluate
     from tefd_tf.model import fit
-    from tefd_tf.reading import read_with
     from tefd_tf.report.demo import write_demo_report
     from tefd_tf.storage.tables import write_table
 
@@ -65,12 +65,11 @@ def _fit_and_report(out: Path) -> None:
     model = fit(train)
     model.save(model_folder)
 
-    reading = read_with(model.schema, test_csv, labels=True)
-    diagnosis = model.diagnose_runs(reading.runs)
+    reading, diagnosis = read_and_diagnose(model, [test_csv], ReadOptions(), labels=True)
     result = evaluate(reading.runs, diagnosis)
     write_demo_report(report, model, reading)
     say(f"On the {len(test)} test runs:")
     say_evaluation(result)
     say()
-    say(write_diagnosis(diagnosis_csv, [(reading, diagnosis)]))
+    say(write_diagnosis(diagnosis_csv, reading, diagnosis))
     say(f"The model is in {model_folder}. Open {report} in a browser.")

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-from tefd_tf import progress
+import typer
+
 from tefd_tf.cli.arguments import (
     Data,
     Model,
@@ -17,17 +16,19 @@ from tefd_tf.cli.arguments import (
     OutTable,
     RenameDelay,
     Report,
+    Scheduler,
+    Workers,
     check_output_files,
 )
 from tefd_tf.cli.console import note_all, say
 from tefd_tf.cli.reading import diagnosis_options
 from tefd_tf.data.options import ReadOptions
 from tefd_tf.delays import Delays
+from tefd_tf.errors import InputError
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from tefd_tf.inference.diagnosis import Diagnosis
+    from tefd_tf.inference.predictor import Predictor
     from tefd_tf.reading import Reading
 
 
@@ -37,50 +38,67 @@ def diagnose(
     data: Data,
     out: OutTable,
     reading: ReadOptions,
+    parts: Annotated[
+        bool, typer.Option("--parts", help="Write --out as a folder of Parquet files.")
+    ] = False,
     report: Report = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     on_delay: OnDelay = Delays.on,
     off_delay: OffDelay = Delays.off,
     rename_delay: RenameDelay = Delays.rename,
 ) -> None:
     """Write each row's state, likeliest fault, score and class probabilities."""
     delays = Delays(on_delay, off_delay, rename_delay)
-    check_output_files([out, report], [model, *data])
+    check_output_files([out, report], [model, *data], folder=out if parts else None)
+    if parts and out.suffix.lower() != ".parquet":
+        raise InputError(f"With --parts, expected a name ending in .parquet, received {out}.")
 
     from tefd_tf.model import load
-    from tefd_tf.reading import read_with, stream_with
+    from tefd_tf.storage.tables import check_parts_folder
 
+    if parts:
+        check_parts_folder(out)
     fitted = load(model)
-    if report is None:
-        chunks = stream_with(fitted.schema, data, **reading.given())
-        first = next(chunks)
-        with progress.bar("Diagnosing", len(first.order) + first.rows_to_come) as advance:
-            summary = write_diagnosis(out, fitted.diagnose_stream(chain([first], chunks), advance))
-        say(summary)
-        return
+    rows, diagnosis = read_and_diagnose(fitted, data, reading, workers=workers, scheduler=scheduler)
+    say(write_diagnosis(out, rows, diagnosis, parts))
+    if report:
+        from tefd_tf.report.page import title_of, write_report
 
-    from tefd_tf.report.page import title_of, write_report
-
-    whole = read_with(fitted.schema, data, **reading.given())
-    diagnosis = fitted.diagnose_runs(whole.runs)
-    say(write_diagnosis(out, [(whole, diagnosis)]))
-    write_report(report, fitted, whole, diagnosis, delays=delays, title=title_of(data))
-    say(f"Wrote the report to {report}.")
+        write_report(report, fitted, rows, diagnosis, delays=delays, title=title_of(data))
+        say(f"Wrote the report to {report}.")
 
 
-def write_diagnosis(out: Path, pieces: Iterable[tuple[Reading, Diagnosis]]) -> str:
-    """Returns a line that sums up what was written."""
+def read_and_diagnose(
+    model: Predictor,
+    data: list[Path],
+    options: ReadOptions,
+    labels: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> tuple[Reading, Diagnosis]:
+    """In bounded memory. Prints the notes on the data, and the model's notices."""
     from tefd_tf.alarms.table import notice_lines
-    from tefd_tf.storage.tables import write_table
+    from tefd_tf.fleet import diagnose_in_pieces, open_cluster
+    from tefd_tf.reading import read_large
 
-    states: Counter[str] = Counter()
+    with open_cluster(workers, scheduler) as cluster:
+        reading = read_large(model.schema, data, labels, **options.given())
+        note_all(reading.notes)
+        diagnosis = diagnose_in_pieces(model, reading.runs, cluster)
+    note_all(notice_lines(reading, diagnosis))
+    return reading, diagnosis
 
-    def tables() -> Iterator[pd.DataFrame]:
-        for reading, diagnosis in pieces:
-            note_all(reading.notes + notice_lines(reading, diagnosis))
-            table = diagnosis.beside(reading.keys, reading.order)
-            states.update(table["state"].value_counts().to_dict())
-            yield table
 
-    write_table(out, tables())
-    counts = ", ".join(f"{state} ({rows:,})" for state, rows in states.most_common() if rows)
+def write_diagnosis(out: Path, reading: Reading, diagnosis: Diagnosis, parts: bool = False) -> str:
+    """Returns a line that sums up what was written."""
+    import numpy as np
+
+    from tefd_tf.data.states import state_names
+    from tefd_tf.storage.tables import write_parts, write_table
+
+    (write_parts if parts else write_table)(out, diagnosis.tables(reading.keys, reading.order))
+    rows = np.bincount(diagnosis.state[reading.order]).tolist()
+    states = Counter(dict(zip(state_names(diagnosis.classes), rows, strict=False)))
+    counts = ", ".join(f"{state} ({count:,})" for state, count in states.most_common() if count)
     return f"Wrote {states.total():,} rows to {out}. States: {counts}."

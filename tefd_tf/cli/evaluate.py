@@ -14,10 +14,13 @@ from tefd_tf.cli.arguments import (
     OnDelay,
     RenameDelay,
     Report,
+    Scheduler,
+    Workers,
     check_output_files,
     inputs_of,
 )
-from tefd_tf.cli.console import note_all, say, say_table
+from tefd_tf.cli.console import say, say_table
+from tefd_tf.cli.diagnose import read_and_diagnose
 from tefd_tf.cli.reading import evaluation_options
 from tefd_tf.data.options import ReadOptions
 from tefd_tf.delays import Delays
@@ -36,6 +39,8 @@ def evaluate(
         Path | None, typer.Option(metavar="FILE", help="Also write the figures here.")
     ] = None,
     report: Report = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     on_delay: OnDelay = Delays.on,
     off_delay: OffDelay = Delays.off,
     rename_delay: RenameDelay = Delays.rename,
@@ -45,15 +50,12 @@ def evaluate(
     check_output_files([json, report], [model, *inputs_of(data, reading)])
 
     from tefd_tf import evaluation
-    from tefd_tf.alarms.table import notice_lines
     from tefd_tf.model import load
-    from tefd_tf.reading import read_with
 
     fitted = load(model)
-    labelled = read_with(fitted.schema, data, labels=True, **reading.given())
-    note_all(labelled.notes)
-    diagnosis = fitted.diagnose_runs(labelled.runs)
-    note_all(notice_lines(labelled, diagnosis))
+    labelled, diagnosis = read_and_diagnose(
+        fitted, data, reading, labels=True, workers=workers, scheduler=scheduler
+    )
     result = evaluation.evaluate(labelled.runs, diagnosis, delays, fitted.overlap(labelled.runs))
     say_evaluation(result)
     if json:

@@ -16,7 +16,8 @@ from tefd_tf.cli.arguments import (
     check_output_files,
     table_path,
 )
-from tefd_tf.cli.console import note, note_all, say
+from tefd_tf.cli.console import note, say
+from tefd_tf.cli.diagnose import read_and_diagnose
 from tefd_tf.cli.reading import diagnosis_options
 from tefd_tf.data.options import ReadOptions
 from tefd_tf.delays import Delays
@@ -55,20 +56,15 @@ def explain(
     check_output_files([out, sensor_map, attention], [model, *data])
 
     from tefd_tf.alarms.attention import require_attention
-    from tefd_tf.alarms.explain import attention_map, contribution_map, explain_alarms
+    from tefd_tf.alarms.explain import attention_tables, contribution_tables, explain_alarms
     from tefd_tf.alarms.log import alarm_log
-    from tefd_tf.alarms.table import notice_lines
     from tefd_tf.model import load
-    from tefd_tf.reading import read_with
     from tefd_tf.storage.tables import write_table
 
     fitted = load(model)
     if attention:
         require_attention(fitted)
-    whole = read_with(fitted.schema, data, **reading.given())
-    note_all(whole.notes)
-    diagnosis = fitted.diagnose_runs(whole.runs)
-    note_all(notice_lines(whole, diagnosis))
+    whole, diagnosis = read_and_diagnose(fitted, data, reading)
     table = explain_alarms(fitted, whole, diagnosis, delays, top)
     write_table(out, [table])
     explained = int((table["rank"] == 1).sum())
@@ -76,8 +72,8 @@ def explain(
         note(f"{silent:,} alarms are left out: they have no sensor to blame, as with lost data.")
     say(f"Wrote {explained:,} alarms to {out}.")
     if sensor_map:
-        write_table(sensor_map, [contribution_map(fitted, whole, diagnosis, delays)])
+        write_table(sensor_map, contribution_tables(fitted, whole, diagnosis, delays))
         say(f"Wrote the time-by-sensor map to {sensor_map}.")
     if attention:
-        write_table(attention, [attention_map(fitted, whole, diagnosis, delays)])
+        write_table(attention, attention_tables(fitted, whole, diagnosis, delays))
         say(f"Wrote the attention map to {attention}.")
