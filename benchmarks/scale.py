@@ -19,12 +19,14 @@ class Shape(NamedTuple):
     rows_per_run: int
     sensors: int = 52
     classes: int = 21
+    interleaved: bool = False  # the runs are units that are logged side by side
 
 
 SHAPES = {
     "1k": Shape(4, 250, classes=4),
     "1M": Shape(1_000, 1_000),
     "10M": Shape(10_000, 1_000),
+    "10M-interleaved": Shape(100, 100_000, interleaved=True),
     "500-sensors": Shape(100, 500, sensors=500),
     "100-classes": Shape(400, 500, classes=100),
     "5000-runs": Shape(5_000, 60),
@@ -42,9 +44,12 @@ COMMANDS = {
     "tune": "tune data.parquet --out search-cli --max-trials 1",
     "export": "export model --out export",
 }
+SCORING = ["diagnose", "evaluate", "explain"]
 ALL_SHAPES, ALL_FEATURES = list(SHAPES), list(COMMANDS)
 INTERFACES = ["cli", "python"]
 _STRETCH = 1_000  # rows; the second half of each is a fault, or else normal too
+_BLOCK = 100_000  # rows that are made and written at once
+_RUNS_PER_CLASS = 2  # in the sample that a model is fitted on, when the fit is not to be measured
 _LIVE_SHARE = 1 / 1_000  # of the rows, and at least 1,000, go through the monitor
 
 
@@ -59,8 +64,8 @@ def write_data(shape: Shape, folder: Path) -> None:
     rng, total = np.random.default_rng(0), shape.runs * shape.rows_per_run
     stretch, names = min(_STRETCH, shape.rows_per_run), [f"tag{i}" for i in range(shape.sensors)]
     writer = None
-    for start in range(0, total, 100_000):
-        row = np.arange(start, min(start + 100_000, total))
+    for start in range(0, total, _BLOCK):
+        row = np.arange(start, min(start + _BLOCK, total))
         values = lfilter([0.6], [1, -0.8], rng.normal(size=(len(row), shape.sensors)), axis=0)
         values += 0.5 * np.roll(values, 1, axis=1)
         label = row // stretch % shape.classes * (row % stretch >= stretch // 2)
@@ -70,9 +75,13 @@ def write_data(shape: Shape, folder: Path) -> None:
         )
         values[faulty, 7 * label[faulty] % shape.sensors] += rng.normal(size=len(faulty))
         table = pd.DataFrame(values.round(4), columns=names)
-        table = table.assign(
-            run=row // shape.rows_per_run, time=row % shape.rows_per_run * 60, label=label
-        )
+        run, age = divmod(row, shape.rows_per_run)
+        if shape.interleaved:
+            turn, run = divmod(row // stretch, shape.runs)
+            age = turn * stretch + row % stretch
+        table = table.assign(run=run, time=age * 60, label=label)
+        if shape.interleaved:
+            table = table.sort_values("time", kind="stable", ignore_index=True)
         part = pa.Table.from_pandas(table)
         if writer is None:
             writer = pq.ParquetWriter(folder / "data.parquet", part.schema, use_dictionary=False)
@@ -84,13 +93,20 @@ def write_data(shape: Shape, folder: Path) -> None:
     writer.close()
 
 
-def through_cli(feature: str, folder: Path) -> tuple[float, float] | None:
+def fit_on_sample(shape: Shape, folder: Path) -> None:
+    """Leaves a `model` for data of this shape, in a small part of the time that all of it takes."""
+    sample = Shape(_RUNS_PER_CLASS * shape.classes, _STRETCH, shape.sensors, shape.classes)
+    write_data(sample, folder)
+    through_cli("fit", folder)
+
+
+def through_cli(feature: str, folder: Path, *options: str) -> tuple[float, float] | None:
     """Seconds and gigabytes of the whole process, start-up included."""
     if (arguments := COMMANDS[feature]) is None:
         return None
     with (folder / "live.csv").open() as rows, (folder / "log").open("w") as log:
         start = time.perf_counter()
-        command = [sys.executable, "-m", "tefd_tf", *arguments.split()]
+        command = [sys.executable, "-m", "tefd_tf", *arguments.split(), *options]
         process = subprocess.Popen(command, cwd=folder, stdin=rows, stdout=log, stderr=log)
         _, status, usage = os.wait4(process.pid, 0)
     if status:
@@ -140,20 +156,27 @@ def through_python(feature: str, folder: Path) -> tuple[float, float] | None:
 
 def main(
     shape: Annotated[list[str], typer.Option(help=f"Any of {ALL_SHAPES}.")] = ALL_SHAPES,
-    feature: Annotated[list[str], typer.Option(help="Those after fit need it.")] = ALL_FEATURES,
+    feature: Annotated[list[str], typer.Option(help=f"Any of {ALL_FEATURES}.")] = ALL_FEATURES,
     interface: Annotated[list[str], typer.Option(help="cli or python.")] = INTERFACES,
+    memory: Annotated[
+        bool, typer.Option("--memory", help=f"Only {SCORING} on 10M rows, through the CLI.")
+    ] = False,
 ) -> None:
     """Each measurement has a process of its own. Linux only."""
+    if memory:
+        shape, feature, interface = ["10M"], SCORING, ["cli"]
     fresh = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1)
     ways = {"cli": through_cli, "python": through_python}
     for name in shape:
         with tempfile.TemporaryDirectory() as folder:
+            if "fit" not in feature:
+                fresh.submit(fit_on_sample, SHAPES[name], Path(folder)).result()
             fresh.submit(write_data, SHAPES[name], Path(folder)).result()
             for each in feature:
                 for way in interface:
                     if found := fresh.submit(ways[way], each, Path(folder)).result():
                         figures = f"{found[0]:7.1f} s {found[1]:5.2f} GB"
-                        print(f"{name:12} {each:9} {way:7} {figures}", flush=True)
+                        print(f"{name:15} {each:9} {way:7} {figures}", flush=True)
     fresh.shutdown()
 
 
