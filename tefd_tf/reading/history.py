@@ -240,6 +240,7 @@ class History:
         rows, starts = self.line.rows[span], self.line.starts[span]
         seconds = None if self.line.seconds is None else self.line.seconds[span]
         keys = self._keys(rows)
+        pa.default_memory_pool().release_unused()
         time = self.roles.time_name
         if time and seconds is not None and (self.gridded or len(self.roles.time) > 2):
             keys = keys[list(self.run_columns)].assign(**{time: self.clock.show(seconds)})

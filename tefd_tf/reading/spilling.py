@@ -1,10 +1,12 @@
 """Reads data with a model's schema, and keeps the readings on disk if they are many."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from tefd_tf.data import disk
 from tefd_tf.data.schema import Schema
@@ -43,6 +45,8 @@ def read_large(schema: Schema, source: Source, labels: bool = False, **overrides
             first += len(block)
 
     applying._arrange(schema, history, history.cells.wide([], {}), False, hashes)
+    history.line = replace(history.line)  # without its cached steps, which are 16 bytes a row
     values = disk.stored(sensors())
+    pa.default_memory_pool().release_unused()
     history.notes += applying._missing_notes(schema, tallies)
     return history.reading(schema, values, labels=history.labels() if labels else None)
