@@ -19,10 +19,10 @@ from tefd_tf.fleet.task import (
     Task,
     diagnose_excerpt,
     lead_in_rows,
-    new_follower,
     score_piece,
 )
 from tefd_tf.inference.diagnosis import Diagnosis
+from tefd_tf.inference.following import Follower
 from tefd_tf.inference.predictor import Predictor
 
 _TASKS_PER_THREAD = 2  # so that a worker has its next piece at hand when it finishes one
@@ -45,7 +45,7 @@ def diagnose_in_pieces(model: Predictor, runs: Runs, cluster: Cluster | None = N
 
         if cluster is None:
             for chain in chains:
-                follower = new_follower(model)
+                follower = Follower(model)
                 for piece in chain:
                     accept(piece, diagnose_excerpt(follower, piece.excerpt(runs)))
         else:

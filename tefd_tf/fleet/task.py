@@ -51,16 +51,12 @@ def lead_in_rows(model: Predictor) -> int:
     return model.warm_up + model.settling + model.history + Delays.on
 
 
-def new_follower(model: Predictor) -> Follower:
-    return Follower(model, model._scorers)
-
-
 def diagnose_excerpt(follower: Follower, excerpt: Excerpt) -> Diagnosis:
     return follower.diagnose(excerpt.runs, excerpt.continues, lambda rows: None)
 
 
 def score_piece(task: Task) -> Outcome:
-    follower = new_follower(_unpickled(task.model))
+    follower = Follower(_unpickled(task.model))
     if task.memory:
         follower.units, follower._recent = pickle.loads(task.memory)
     if task.lead_in:
