@@ -6,7 +6,7 @@ from scipy.signal import lfilter
 from tefd_tf.data.folds import FOLDS, assign_folds
 from tefd_tf.data.runs import UNLABELLED, Runs
 from tefd_tf.data.thinning import excerpt, thinned_rows
-from tefd_tf.statistics.faults import fit_departure, lending_weights
+from tefd_tf.statistics.faults import fit_departure, weights_in_normal
 from tefd_tf.statistics.moments import gram, stacks
 from tefd_tf.statistics.normal import fit_normal
 from tefd_tf.statistics.scaling import fit_scaling
@@ -64,7 +64,7 @@ def test_a_departure_is_found_where_there_is_one_and_only_there():
     departure = fit_departure(grams[2], normal)
     assert departure.log_volume == pytest.approx(-np.log(3), abs=0.1)
     assert np.abs(departure.directions[:, 0] @ normal.to_own()).argmax() == 2
-    np.testing.assert_allclose(lending_weights(grams, 6), [1, 1, 0], atol=0.05)
+    np.testing.assert_allclose(weights_in_normal(grams, 6), [1, 1, 0], atol=0.05)
 
 
 def test_scaling_survives_a_sentinel_a_constant_and_an_empty_tag():

@@ -5,7 +5,7 @@ from typing import Any
 from tefd_tf.backend import Tensor, keras, ops
 from tefd_tf.layers.fitted import largest
 
-_NEAR_LIMIT = 0.75
+_NEAR_LIMIT = 0.75  # of a control limit; from here on a tag counts as showing the fault
 
 
 @keras.saving.register_keras_serializable(package="tefd_tf", name="Blame")

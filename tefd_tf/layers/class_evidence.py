@@ -5,8 +5,10 @@ from typing import Any
 from tefd_tf.backend import Tensor, keras, ops
 from tefd_tf.layers.fitted import FittedLayer, compress, project, unflatten, widen
 
-VIEWS = 4
-_FREEDOM = 30.0  # of the Student-t likelihood, so that one spike does not decide
+VIEWS = 4  # ways to compare a class's likelihood; see `ClassEvidence`
+_DEGREES_OF_FREEDOM = 30.0  # of the Student-t likelihood, so that one spike does not decide
+_UNEXPLAINED = 1.0002  # a little of the total stays unexplained, which bounds what one row can say
+_KNEE = 3  # nats; a row's evidence grows only logarithmically beyond this
 
 
 @keras.saving.register_keras_serializable(package="tefd_tf", name="ClassEvidence")
@@ -36,30 +38,31 @@ class ClassEvidence(FittedLayer):
     def call(
         self, stack: Tensor, white: Tensor, known: Tensor, levels: Tensor
     ) -> dict[str, Tensor]:
-        def energy(errors: Tensor) -> Tensor:
+        def sum_of_squares(errors: Tensor) -> Tensor:
             return ops.sum(unflatten(errors * errors, self.rank, self.classes), axis=-2)
 
-        def surprise(squares: Tensor, dimensions: int) -> Tensor:
-            return (_FREEDOM + dimensions) / 2 * ops.log(1 + squares * (1 / _FREEDOM))
+        def student_loss(squares: Tensor, dimensions: int) -> Tensor:
+            """The negative log-likelihood, up to a constant."""
+            power = (_DEGREES_OF_FREEDOM + dimensions) / 2
+            return power * ops.log(1 + squares * (1 / _DEGREES_OF_FREEDOM))
 
         past = ops.cast(stack[..., self.sensors :], "float32")
-        after = energy(project(ops.concatenate([white, past], axis=-1), self.whiten))
+        after = sum_of_squares(project(ops.concatenate([white, past], axis=-1), self.whiten))
         wide = widen(white)
-        before = energy(project(wide, self.directions))
-        # A little of the total stays unexplained, which bounds what one row can say.
-        elsewhere = 1.0002 * ops.sum(wide * wide, axis=-1, keepdims=True) - before
+        before = sum_of_squares(project(wide, self.directions))
+        elsewhere = _UNEXPLAINED * ops.sum(wide * wide, axis=-1, keepdims=True) - before
         before, elsewhere = ops.cast(before, "float32"), ops.cast(elsewhere, "float32")
 
         predicted = ops.max(known[..., self.sensors :], axis=-1, keepdims=True)
-        whole = predicted * (self.log_volume - surprise(elsewhere + after, self.sensors))
-        within = self.log_volume - surprise(after, self.rank) + surprise(before, self.rank)
+        whole = predicted * (self.log_volume - student_loss(elsewhere + after, self.sensors))
+        within = self.log_volume - student_loss(after, self.rank) + student_loss(before, self.rank)
         views = [
             whole - whole[..., :1],
             predicted * (within - within[..., :1]),
             whole - ops.max(whole, axis=-1, keepdims=True),
             levels - ops.max(levels, axis=-1, keepdims=True),
         ]
-        views = [compress(view, 3) for view in views]
+        views = [compress(view, _KNEE) for view in views]
         evidence = views[2] + views[3]
         return {"views": ops.concatenate(views, axis=-1), "evidence": evidence - evidence[..., :1]}
 

@@ -5,6 +5,8 @@ from typing import Any
 from tefd_tf.backend import Tensor, keras, ops
 from tefd_tf.layers.fitted import unflatten
 
+_LOGIT_SCALE = 3  # so that small initial weights reach confident logits in few steps
+
 
 @keras.saving.register_keras_serializable(package="tefd_tf", name="ClassHead")
 class ClassHead(keras.layers.Layer):
@@ -45,7 +47,7 @@ class ClassHead(keras.layers.Layer):
         out = self.out * ops.repeat(ops.eye(self.members), self.units, axis=0)
         logits = ops.matmul(ops.reshape(hidden, (-1, out.shape[0])), out)
         logits = ops.transpose(ops.reshape(logits, (-1, self.classes, self.members)), (0, 2, 1))
-        logits = 3 * logits * self.gain + self.offset
+        logits = _LOGIT_SCALE * logits * self.gain + self.offset
         return ops.reshape(logits, (*ops.shape(trend)[:-1], self.members, self.classes))
 
     def compute_output_shape(self, trend_shape: tuple) -> tuple:

@@ -1,4 +1,4 @@
-"""A control limit for each tag and feature, so that one wild tag cannot deafen the rest."""
+"""A control limit for each tag and feature, so that one erratic tag cannot widen them all."""
 
 from typing import Any
 

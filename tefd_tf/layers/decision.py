@@ -6,6 +6,7 @@ from tefd_tf.backend import Tensor, keras, ops
 from tefd_tf.layers.fitted import FittedLayer, compress, largest
 
 _DOUBT = 0.9  # the share of probability that an `unknown` row spreads evenly over the faults
+_SQUASH = 4  # gives a detector's probability of normal a slope of -1 at the threshold
 
 
 def likeliest_fault(logits: Tensor) -> Tensor:
@@ -55,7 +56,7 @@ class Decision(FittedLayer):
         abnormal = score > self.threshold
         if self.classes == 1:
             named = fault
-            probabilities = ops.sigmoid(4 * (self.threshold - score))[..., None]
+            probabilities = ops.sigmoid(_SQUASH * (self.threshold - score))[..., None]
         else:
             unlikely = signals(logits, novelty)[..., 0] < ops.minimum(self.anchor[0], 0)
             unlike = ops.logical_or(unlikely, misfit > ops.take(self.limits, fault, axis=0))

@@ -40,10 +40,8 @@ class EachWindow(keras.layers.Layer):
         self.built = True
 
     def call(self, inputs: dict[str, Tensor]) -> Tensor:
-        window, cells = (
-            self.lookback + 1,
-            math.prod(self.classifier.get_layer("image").output.shape[1:3]),
-        )
+        window = self.lookback + 1
+        cells = math.prod(self.classifier.get_layer("image").output.shape[1:3])
         batch, time, _ = ops.shape(next(iter(inputs.values())))
         count = batch * time
         tables = {name: ops.reshape(rows, (-1, rows.shape[-1])) for name, rows in inputs.items()}

@@ -12,7 +12,7 @@ from tefd_tf.layers.trailing import position, trailing_sums
 
 SHORT_SPANS = (2, 8, 32)
 # By kind. A coarse reading still tells its own level, far better than its ties to other tags.
-_MEAN_DOUBT = (0.1, 1.0, 1.0)
+_NOISE_IN_MEANS = (0.1, 1.0, 1.0)
 _SPREAD_FLOOR = 0.1  # keeps the logarithm of a residual that stands still within bounds
 
 
@@ -32,11 +32,8 @@ class ErrorPooling(FittedLayer):
 
     def __init__(self, sensors: int, spans: Sequence[int], **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.sensors, self.spans, self.lookback = (
-            sensors,
-            tuple(spans),
-            spans[-1] + spans[1] + FORECAST_LAGS - 2,
-        )
+        self.sensors, self.spans = sensors, tuple(spans)
+        self.lookback = spans[-1] + spans[1] + FORECAST_LAGS - 2
         errors = len(ERROR_KINDS) * sensors
         self.sensitivity = self.hold(sensors, errors, name="sensitivity")
         self.blank_noise = self.hold(sensors, name="blank_noise")
@@ -46,20 +43,21 @@ class ErrorPooling(FittedLayer):
     def call(self, errors: Tensor, known: Tensor, noise: Tensor) -> dict[str, Tensor]:
         seen = known[..., : self.sensors]
         (estimated,) = trailing_sums(1 - seen, (1 + FORECAST_LAGS,), ops.maximum)
-        doubt = ops.matmul(noise + self.blank_noise * estimated, self.sensitivity)
+        added_variance = ops.matmul(noise + self.blank_noise * estimated, self.sensitivity)
         seen = ops.concatenate([seen] * len(ERROR_KINDS), axis=-1)
         weights = seen * ops.rsqrt(
-            1 + doubt * np.repeat(np.array(_MEAN_DOUBT, np.float32), self.sensors)
+            1 + added_variance * np.repeat(np.array(_NOISE_IN_MEANS, np.float32), self.sensors)
         )
         sums, totals = (
             trailing_sums(weights * errors, self.spans),
             trailing_sums(weights, self.spans),
         )
-        sharp = seen / (
-            1 + doubt
-        )  # a ripple is mostly the noise itself, so it counts for even less
-        ripple = (errors - sums[1] / (totals[1] + 1e-6)) * sharp * self.ripple_gain
-        squares = trailing_sums(ripple * ripple + (1 - sharp * self.ripple_share), self.spans[1:])
+        # A ripple is mostly the noise itself, so it counts for even less.
+        reliability = seen / (1 + added_variance)
+        ripple = (errors - sums[1] / (totals[1] + 1e-6)) * reliability * self.ripple_gain
+        squares = trailing_sums(
+            ripple * ripple + (1 - reliability * self.ripple_share), self.spans[1:]
+        )
 
         # A mean of fewer rows is scaled to the noise of a full span.
         rows = [ops.minimum(position(errors), float(span)) for span in self.spans]

@@ -4,6 +4,8 @@ from typing import Any
 
 from tefd_tf.backend import Tensor, keras, ops
 
+_START_SCALE = 1 / 3  # weights start within 1 / sqrt(inputs) of zero
+
 
 @keras.saving.register_keras_serializable(package="tefd_tf", name="GlobalBranch")
 class GlobalBranch(keras.layers.Layer):
@@ -30,7 +32,7 @@ class GlobalBranch(keras.layers.Layer):
             )
         _, rows, sensors, channels = image_shape
         seeds = keras.random.SeedGenerator(self.seed)
-        start = keras.initializers.VarianceScaling(1 / 3, distribution="uniform", seed=seeds)
+        start = keras.initializers.VarianceScaling(_START_SCALE, distribution="uniform", seed=seeds)
         self.tall = self.add_weight((rows, 1, channels, self.filters), start, name="tall")
         self.tall_bias = self.add_weight((self.filters,), "zeros", name="tall_bias")
         self.fat = self.add_weight((1, sensors, channels, self.filters), start, name="fat")

@@ -32,14 +32,14 @@ class LoneSpikes(FittedLayer):
     def call(self, readings: Tensor, noise: Tensor) -> Tensor:
         missing = ops.isnan(readings)
         rows = lagged(ops.where(missing, 0.0, readings), self.lags)
-        doubts = lagged(noise + _BLANK_VARIANCE * indicator(missing), self.lags)
+        variances = lagged(noise + _BLANK_VARIANCE * indicator(missing), self.lags)
         slopes = self.to_own[:-1]
         errors = project(ops.concatenate(rows, axis=-1), slopes) + self.to_own[-1]
-        variance = 1 + ops.matmul(ops.concatenate(doubts, axis=-1), slopes * slopes)
+        variance = 1 + ops.matmul(ops.concatenate(variances, axis=-1), slopes * slopes)
         size = ops.abs(errors) * ops.rsqrt(variance) * indicator(position(readings) > self.lags)
         worst = ops.max(size, axis=-1, keepdims=True)
-        loud = indicator(worst > self.limit)
-        lone = loud > earlier(trailing_sums(loud, (self.quiet,))[0], 1)
+        exceeded = indicator(worst > self.limit)
+        lone = exceeded > earlier(trailing_sums(exceeded, (self.quiet,))[0], 1)
         steps = ops.abs(readings - lagged(readings, 1)[1]) * self.step_gain
         blamed = ops.logical_or(size >= _ALSO_TO_BLAME * worst, steps > self.limit)
         return ops.where(ops.logical_and(lone, blamed), float("nan"), readings)

@@ -12,11 +12,14 @@ from tefd_tf.layers.span_pooling import signature, step_spreads
 _KNEE = 0.4  # of a control limit, which normal operation seldom passes
 _STRETCH = 2.0  # to about the scale of `signature`, so that one floor and one margin serve both
 _STUCK = 100.0  # a misfit beyond any limit
+_LEAST_POWER = 1e-3  # keeps the logarithm finite where all errors are zero
+_LONG_SPAN_LEAD = 0.1  # in sizes, by which the longer spans may exceed the last few rows
+_FAR_OUT = 1.5  # in `activity`, a reading that is about 4 standard deviations from normal
 
 
 def size_of(errors: Any, xp: Any = ops) -> Any:
     """The log of the fourth-power mean, which a few large errors among many can raise."""
-    return 0.25 * xp.log(xp.mean(xp.square(xp.square(errors)), axis=-1) + 1e-3)
+    return 0.25 * xp.log(xp.mean(xp.square(xp.square(errors)), axis=-1) + _LEAST_POWER)
 
 
 def novelty_of(errors: Any, averaging: Any, xp: Any = ops) -> Any:
@@ -25,8 +28,8 @@ def novelty_of(errors: Any, averaging: Any, xp: Any = ops) -> Any:
     The first has the longer spans and sees fainter faults. It counts only as far as the second,
     the last few rows, bears it out, so that an alarm ends soon after its cause does.
     """
-    sizes = 0.25 * xp.log(xp.matmul(xp.square(xp.square(errors)), averaging) + 1e-3)
-    return xp.minimum(sizes[..., 0], sizes[..., 1] + 0.1)
+    sizes = 0.25 * xp.log(xp.matmul(xp.square(xp.square(errors)), averaging) + _LEAST_POWER)
+    return xp.minimum(sizes[..., 0], sizes[..., 1] + _LONG_SPAN_LEAD)
 
 
 def departures(shares: Any, xp: Any = ops) -> Any:
@@ -36,13 +39,13 @@ def departures(shares: Any, xp: Any = ops) -> Any:
 
 
 def is_quiet(activity: Any, sensors: int, xp: Any = ops) -> Any:
-    """At most one reading is beyond about 4 sigmas. In an upset, valves stop at their ends too."""
-    return xp.sum(xp.where(xp.abs(activity[..., :sensors]) > 1.5, 1.0, 0.0), axis=-1) < 2
+    """At most one reading is far out. In an upset, valves stop at their ends too."""
+    return xp.sum(xp.where(xp.abs(activity[..., :sensors]) > _FAR_OUT, 1.0, 0.0), axis=-1) < 2
 
 
 @keras.saving.register_keras_serializable(package="tefd_tf", name="Misfit")
 class Misfit(FittedLayer):
-    """Sizes of errors against `fit_calm`'s normal, and against the named fault's `Profile`.
+    """Sizes of errors against normal activity, and against the named fault's `Profile`.
 
     The last `one_sided` features, the spreads, are novel only when high: smoothing is no fault.
 
@@ -77,8 +80,8 @@ class Misfit(FittedLayer):
         self.floors = self.hold(
             classes, activity // (kinds * sensors) // 2 * sensors, name="floors"
         )
-        self.calm_center = self.hold(activity, name="calm_center")
-        self.calm_gain = self.hold(activity, name="calm_gain")
+        self.normal_center = self.hold(activity, name="normal_center")
+        self.normal_gain = self.hold(activity, name="normal_gain")
         self.averaging = self.hold(activity, 2, name="averaging")
         self.center = self.hold(classes, features, name="center")
         self.gain = self.hold(classes, features, name="gain")
@@ -88,7 +91,7 @@ class Misfit(FittedLayer):
     def call(
         self, activity: Tensor, trend: Tensor, logits: Tensor, shares: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        errors = ops.maximum((activity - self.calm_center) * self.calm_gain, self.lowest)
+        errors = ops.maximum((activity - self.normal_center) * self.normal_gain, self.lowest)
         novelty = novelty_of(errors, self.averaging)
         if self.classes == 1:
             return novelty, ops.zeros_like(novelty)

@@ -7,6 +7,7 @@ from tefd_tf.layers.fitted import FittedLayer, compress, indicator, project
 from tefd_tf.layers.trailing import position
 
 KINDS = 3  # of residual per sensor: its level, its own error and its step
+_KNEE = 2  # standard deviations; a residual grows only logarithmically beyond this
 
 
 @keras.saving.register_keras_serializable(package="tefd_tf", name="Residuals")
@@ -36,23 +37,23 @@ class Residuals(FittedLayer):
     def call(self, stack: Tensor, seen: Tensor, lost: Tensor, noise: Tensor) -> dict[str, Tensor]:
         predicted = indicator(position(seen) > self.lags)
         by_lag = ops.reshape(ops.square(self.whiten[:-1]), (-1, self.sensors, self.sensors))
-        sharp = 1 / (1 + ops.matmul(noise, ops.sum(by_lag, axis=0)))
-        white = ops.cast(project(stack, self.whiten), "float32") * predicted * sharp
+        reliability = 1 / (1 + ops.matmul(noise, ops.sum(by_lag, axis=0)))
+        white = ops.cast(project(stack, self.whiten), "float32") * predicted * reliability
         scaled = ops.cast(stack[..., : self.sensors], "float32")
         own = project(white, self.to_own) * seen
         before = ops.cast(stack[..., self.sensors : 2 * self.sensors], "float32")
         step = (scaled - before) * self.step_gain * seen * predicted
-        sharp_step = 1 / (1 + 2 * noise * ops.square(self.step_gain))
-        sharp_own = 1 - ops.matmul(1 - sharp, ops.square(self.to_own))
+        step_reliability = 1 / (1 + 2 * noise * ops.square(self.step_gain))
+        own_reliability = 1 - ops.matmul(1 - reliability, ops.square(self.to_own))
+        residuals = ops.concatenate([scaled, own, step * step_reliability], axis=-1)
+        own_known = seen * predicted * (1 - lost) * own_reliability
+        step_known = seen * predicted * step_reliability
         return {
             "scaled": scaled,
             "own": own,
             "white": white,
-            "residuals": compress(ops.concatenate([scaled, own, step * sharp_step], axis=-1), 2),
-            "known": ops.concatenate(
-                [seen, seen * predicted * (1 - lost) * sharp_own, seen * predicted * sharp_step],
-                axis=-1,
-            ),
+            "residuals": compress(residuals, _KNEE),
+            "known": ops.concatenate([seen, own_known, step_known], axis=-1),
         }
 
     def compute_output_shape(

@@ -28,10 +28,11 @@ class SensorCheck(FittedLayer):
     moves their variances along another. A tag is isolated if the row is within `usual` of normal
     once those two are taken out; or if it is dead, and the other tags are quiet.
 
-    The likeliest fault is vetoed if a tag is isolated and that fault seldom looked so (`mimics`),
-    or if a tag is out of range that the fault does not move (`moves`). An isolated tag is the
-    `suspect` only if it is dead, or other tags `witness` it: a lone gauge may be telling the
-    truth. Nor is it while another tag's own level is far out, which no transmitter can cause.
+    The likeliest fault is vetoed if a tag is isolated and that fault seldom looked so
+    (`pattern_shares`), or if a tag is out of range that the fault does not move (`moves`). An
+    isolated tag is the `suspect` only if it is dead or `redundant`, which means that other tags
+    imply its value: a lone gauge may be telling the truth. It is not the suspect while another
+    tag's own level is far out, which no transmitter can cause.
 
     Takes `ControlLimits`'s outputs, `dead` and `beyond` `[batch, time, sensors]`, and `logits`.
     Returns, each `[batch, time]`: `suspect`, an int32 tag or -1; `veto`, 0 or 1.
@@ -45,8 +46,8 @@ class SensorCheck(FittedLayer):
         self.offset_directions = self.hold(2 * errors, sensors, name="offset_directions")
         self.noise_directions = self.hold(errors, sensors, name="noise_directions")
         self.usual = self.hold(name="usual")
-        self.witness = self.hold(sensors, name="witness")
-        self.mimics = self.hold(classes + 1, _PATTERNS * sensors, name="mimics")
+        self.redundant = self.hold(sensors, name="redundant")
+        self.pattern_shares = self.hold(classes + 1, _PATTERNS * sensors, name="pattern_shares")
         self.moves = self.hold(classes + 1, sensors, name="moves")
 
     def energies(self, distances: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -85,15 +86,15 @@ class SensorCheck(FittedLayer):
         )
         which = indicator(ops.equal(isolated[..., None], ops.arange(self.sensors, dtype="int32")))
         place = fault * (_PATTERNS * self.sensors) + ops.maximum(pattern, 0)
-        seen = ops.take(ops.ravel(self.mimics), place, axis=0) * indicator(pattern >= 0)
+        seen = ops.take(ops.ravel(self.pattern_shares), place, axis=0) * indicator(pattern >= 0)
 
         unmoved = ops.max(beyond * (1 - ops.take(self.moves, fault, axis=0)), axis=-1) > 0
         veto = ops.logical_or(ops.logical_and(isolated >= 0, seen < _OFTEN), unmoved)
         levels = ops.abs(distances[:, :, 0] * self.gain[0])[..., : self.sensors]
         upset = ops.maximum(beyond, indicator(levels > _QUIET)) * (1 - which)
-        witnessed = ops.max(which * self.witness, axis=-1) > ops.max(upset, axis=-1)
+        checkable = ops.max(which * self.redundant, axis=-1) > ops.max(upset, axis=-1)
         plain = ops.logical_and(clean, seen < _EVER)
-        blamed = ops.logical_or(only_dead, ops.logical_and(witnessed, plain))
+        blamed = ops.logical_or(only_dead, ops.logical_and(checkable, plain))
         return {"suspect": ops.where(blamed, isolated, -1), "veto": indicator(veto)}
 
     def compute_output_spec(self, distances: Any, *others: Any) -> dict[str, keras.KerasTensor]:

@@ -7,22 +7,30 @@ from tefd_tf.backend import Tensor, keras, ops
 from tefd_tf.layers.fitted import compress
 from tefd_tf.layers.trailing import position, trailing_sums
 
+_SPANS = (2, 8, 32, 128, 512)
+_LEAST_GROWTH = 1.5  # a span that is closer than this to the longest would only repeat it
+_SIGNATURE_SPAN = _SPANS.index(32)
+_VARIANCE_FLOOR = 0.01  # keeps the spread of a frozen sensor finite
+# These bring each feature to a size of about 1, which the heads' initial weights expect.
+_SHIFT_SCALE, _SPREAD_SCALE = 0.5, 2
+_AGE_SCALE, _AGE_OFFSET = 2, 2
+
 
 def spans_up_to(longest: int) -> tuple[int, ...]:
     """2, 8, 32, ... and `longest`."""
-    return (*(span for span in (2, 8, 32, 128, 512) if 1.5 * span < longest), longest)
+    return (*(span for span in _SPANS if _LEAST_GROWTH * span < longest), longest)
 
 
 def rows_so_far(trend: Tensor) -> Tensor:
     """`[..., 1]`: how many rows the longest span has had."""
-    return ops.exp(2 * (trend[..., -1:] + 2))
+    return ops.exp(_AGE_SCALE * (trend[..., -1:] + _AGE_OFFSET))
 
 
 def signature(activity: Any, trend: Any, views: int, xp: Any = ops) -> Any:
     """The spreads and the evidence over the span of 32 rows, or the longest if that is shorter."""
     spans = trend.shape[-1] // views
     residuals = activity.shape[-1] // (spans + max(spans - 1, 1))
-    span = min(2, spans - 1)
+    span = min(_SIGNATURE_SPAN, spans - 1)
     block = spans + max(span - 1, 0)
     spreads = activity[..., block * residuals : (block + 1) * residuals]
     return xp.concatenate([spreads, trend[..., span * views : (span + 1) * views]], axis=-1)
@@ -38,7 +46,7 @@ def step_spreads(activity: Any, sensors: int, kinds: int, xp: Any = ops) -> Any:
 
 def spread(squares: Any, rows: Any, xp: Any = ops) -> Any:
     """From a sum of `squares` over so many `rows`: zero if their mean is 1, and bounded below."""
-    return 2 * xp.log((squares + 1) / (rows + 1) + 0.01)
+    return _SPREAD_SCALE * xp.log((squares + 1) / (rows + 1) + _VARIANCE_FLOOR)
 
 
 @keras.saving.register_keras_serializable(package="tefd_tf", name="SpanPooling")
@@ -62,13 +70,15 @@ class SpanPooling(keras.layers.Layer):
 
         def shifts(x: Tensor) -> list[Tensor]:
             sums = zip(self.spans, trailing_sums(x, self.spans), strict=True)
-            return [compress(total * (0.5 * ops.rsqrt(rows[span]))) for span, total in sums]
+            return [
+                compress(total * (_SHIFT_SCALE * ops.rsqrt(rows[span]))) for span, total in sums
+            ]
 
         # An estimated reading has no scatter of its own, and must not look like a frozen sensor.
         squares = residuals * residuals + (1 - known)
         sums = zip(self.spread_spans, trailing_sums(squares, self.spread_spans), strict=True)
         spreads = [spread(total, rows[span]) for span, total in sums]
-        age = ops.log(rows[self.spans[-1]]) * 0.5 - 2
+        age = ops.log(rows[self.spans[-1]]) * (1 / _AGE_SCALE) - _AGE_OFFSET
         return {
             "activity": ops.concatenate(shifts(residuals) + spreads, axis=-1),
             "trend": ops.concatenate([*shifts(views), age], axis=-1),

@@ -5,6 +5,8 @@ from typing import Any
 from tefd_tf.backend import Tensor, keras, ops
 from tefd_tf.layers.fitted import unflatten
 
+_LOGIT_SCALE = 0.2  # small, so that weight decay holds this head back
+
 
 @keras.saving.register_keras_serializable(package="tefd_tf", name="StepHead")
 class StepHead(keras.layers.Layer):
@@ -30,7 +32,7 @@ class StepHead(keras.layers.Layer):
     def call(self, activity: Tensor) -> Tensor:
         stops = range(self.kinds * self.sensors, activity.shape[-1] + 1, self.kinds * self.sensors)
         steps = ops.concatenate([activity[..., end - self.sensors : end] for end in stops], axis=-1)
-        logits = 0.2 * ops.matmul(steps, self.kernel)  # small, so that weight decay holds it back
+        logits = _LOGIT_SCALE * ops.matmul(steps, self.kernel)
         return unflatten(logits + ops.ravel(self.offset), self.members, self.classes)
 
     def compute_output_shape(self, activity_shape: tuple) -> tuple:

@@ -11,6 +11,9 @@ MAX_RANK = 12
 # How many rows of normal behaviour each class is assumed to have beside its own.
 _PRIOR_ROWS_OF_SLOPES = 300.0
 _PRIOR_ROWS_OF_COVARIANCE = 100.0
+_SLOPE_RIDGE = 1e-3  # keeps the prior invertible where controllers tie sensors together
+_MEAN_PRIOR = 0.02  # a shift of the mean is one number per sensor, and needs little shrinkage
+_WEIGHT_ROUNDS = 2  # the weights depend on the normal model, and it depends on them
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +36,9 @@ def fit_departure(gram: np.ndarray, normal: NormalModel) -> Departure:
     """From the moments of one class. With no rows, the result is the normal model."""
     sensors, count, normal_count = normal.sensors, gram[-1, -1], normal.gram[-1, -1]
     past = gram[sensors:, sensors:]
-    prior = normal.gram[sensors:, sensors:] / normal_count + 1e-3 * np.eye(len(past))
+    prior = normal.gram[sensors:, sensors:] / normal_count + _SLOPE_RIDGE * np.eye(len(past))
     prior[-1, :] = prior[:, -1] = 0
-    prior[-1, -1] = 0.02  # a shift of the mean is one number per sensor, and needs little doubt
+    prior[-1, -1] = _MEAN_PRIOR
     inverse = np.linalg.inv(past + _PRIOR_ROWS_OF_SLOPES * prior)
     slopes = inverse @ (gram[sensors:] @ normal.whiten)
     correction = np.vstack([np.zeros((sensors, sensors)), slopes])
@@ -63,14 +66,15 @@ def fit_departure(gram: np.ndarray, normal: NormalModel) -> Departure:
     return Departure(directions, whiten, np.linalg.slogdet(root)[1], trust @ gains)
 
 
-def lending_weights(grams: np.ndarray, sensors: int) -> np.ndarray:
+def weights_in_normal(grams: np.ndarray, sensors: int) -> np.ndarray:
     """`[classes]`: how much each class's moments may count toward the normal model.
 
-    A faint fault is nearly all normal dynamics. Left out, its model would fit normal rows better
-    than the normal model does, merely for having seen more of them.
+    The rows of a faint fault are nearly normal, so they are used for the normal model too. Without
+    them, the fault's model would fit normal rows better than the normal model does, merely for
+    having seen more of them.
     """
     weights = np.eye(len(grams))[0]
-    for _ in range(2):
+    for _ in range(_WEIGHT_ROUNDS):
         normal = fit_normal(np.tensordot(weights, grams, 1), sensors)
         weights[1:] = [1 / (1 + fit_departure(gram, normal).strength ** 2) for gram in grams[1:]]
     return weights

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-LEVELS = np.arange(-8.0, 9, 2)
+LEVELS = np.arange(-8.0, 9, 2)  # the bins' centres, in the units of the compressed residuals
+_LEAST_SHARE = 0.01  # so that no one residual can rule a class out
 
 
 def level_counts(residuals: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -17,4 +18,4 @@ def log_shares(counts: np.ndarray) -> np.ndarray:
     A sensor never seen during a fault is taken to behave there as it does when normal.
     """
     usual = counts[0] / np.maximum(counts[0].sum(axis=-1, keepdims=True), 1)
-    return np.log((counts + usual) / (counts.sum(axis=-1, keepdims=True) + 1) + 0.01)
+    return np.log((counts + usual) / (counts.sum(axis=-1, keepdims=True) + 1) + _LEAST_SHARE)

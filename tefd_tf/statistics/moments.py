@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-_CHUNK_CELLS = 2**19
+_CHUNK_CELLS = 2**19  # bounds the memory that stacks take
+_FEWEST_CHUNK_ROWS = 1024  # a product of fewer rows is mostly overhead
 
 
 def stacks(scaled: np.ndarray, rows: np.ndarray, lags: int) -> Iterator[np.ndarray]:
     """[x(t), ..., x(t-lags), 1] for each t in `rows`, in float64, a chunk at a time."""
     width = (lags + 1) * scaled.shape[1] + 1
-    size = max(_CHUNK_CELLS // width, 1024)
+    size = max(_CHUNK_CELLS // width, _FEWEST_CHUNK_ROWS)
     for start in range(0, len(rows), size):
         chosen = rows[start : start + size]
         stack = np.ones((len(chosen), width))

@@ -8,6 +8,7 @@ from tefd_tf.statistics.moments import inverse_root
 from tefd_tf.statistics.sparse import sparse_whitening
 
 _FEWEST_ROWS = 12  # with fewer, the rest are taken to be independent noise
+_LEAST_RIDGE = 1e-3  # of a step's variance; the ridge shrinks to this as rows grow many
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +35,8 @@ class NormalModel:
         sensors, count = self.sensors, self.gram[-1, -1]
         mean, scatter = _centered(self.gram)
         past = scatter[sensors:, sensors:] / count
-        doubt = np.tile(_step_variance(scatter / count, sensors), len(past) // sensors)
-        root = inverse_root(past + np.diag(doubt * max(len(past) / count, 1e-3)))
+        ridge = np.tile(_step_variance(scatter / count, sensors), len(past) // sensors)
+        root = inverse_root(past + np.diag(ridge * max(len(past) / count, _LEAST_RIDGE)))
         of_past = np.vstack([np.zeros((sensors, len(past))), root, -mean[sensors:] @ root])
         return np.hstack([self.whiten, of_past])
 

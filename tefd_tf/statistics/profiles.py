@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-PROFILE_RANK = 8
-_CALM_WEIGHTS = np.array([[0.3], [1], [0.7]])  # readings, prediction errors, steps
+PROFILE_RANK = 8  # principal components in a profile
+_KIND_WEIGHTS = np.array([[0.3], [1], [0.7]])  # readings, prediction errors, steps
 _FLOOR = 0.015  # variance that every feature is granted, so that a constant one does not decide
+_NORMAL_FLOOR = 0.05  # the same for the features of normal operation
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +40,13 @@ def fit_profile(features: np.ndarray) -> Profile:
     return Profile(center, scale * gain, onto * scale[:, None], axes.T * gain)
 
 
-def fit_calm(activity: np.ndarray, sensors: int) -> tuple[np.ndarray, np.ndarray]:
+def fit_normal_activity(activity: np.ndarray, sensors: int) -> tuple[np.ndarray, np.ndarray]:
     """The center and gain that standardise normal `activity` `[rows, features * kinds * sensors]`.
 
     A feature that happened to be quiet is granted the median variance of its kind. The readings'
     own features count less than the prediction errors', since readings wander slowly and a short
     history shows only part of their range.
     """
-    variance = activity.var(axis=0).reshape(-1, len(_CALM_WEIGHTS), sensors)
-    variance = np.maximum(variance, np.median(variance, axis=-1, keepdims=True)) + 0.05
-    return activity.mean(axis=0), (_CALM_WEIGHTS / np.sqrt(variance)).ravel().astype(np.float32)
+    variance = activity.var(axis=0).reshape(-1, len(_KIND_WEIGHTS), sensors)
+    variance = np.maximum(variance, np.median(variance, axis=-1, keepdims=True)) + _NORMAL_FLOOR
+    return activity.mean(axis=0), (_KIND_WEIGHTS / np.sqrt(variance)).ravel().astype(np.float32)

@@ -3,8 +3,10 @@
 import numpy as np
 
 _MOST_REGRESSORS = 64
-_ROUNDS = 6
+_ROUNDS = 6  # of re-estimating each regressor's penalty
 _STRICTNESS = 5.0  # a regressor survives if its squared t-statistic is above about this
+_ROWS_PER_REGRESSOR = 4  # at least; with fewer, a regression fits noise
+_CLEAR = 12  # the squared t-statistic from which a regressor is plainly needed
 
 
 def sparse_whitening(scatter: np.ndarray, count: float, targets: int) -> np.ndarray:
@@ -13,7 +15,9 @@ def sparse_whitening(scatter: np.ndarray, count: float, targets: int) -> np.ndar
     Each of the first `targets` variables is regressed on the few later ones that matter, found
     by automatic relevance determination among a shortlist.
     """
-    size = int(np.clip(count // 4, 1, min(_MOST_REGRESSORS, len(scatter) - targets)))
+    size = int(
+        np.clip(count // _ROWS_PER_REGRESSOR, 1, min(_MOST_REGRESSORS, len(scatter) - targets))
+    )
     chosen = _shortlist(scatter, count, targets, size)
     each = np.arange(targets)[:, None]
     among, cross = scatter[chosen[:, :, None], chosen[:, None, :]], scatter[each, chosen]
@@ -44,7 +48,7 @@ def _shortlist(scatter: np.ndarray, count: float, targets: int, size: int) -> np
     )
     squares = root[::-1, ::-1] ** 2  # row i is the regression of i on all that follow it
     later = np.cumsum(squares[::-1], axis=0)[::-1][1 : targets + 1]
-    clarity = squares[:targets] / (later + 1e-300) * max(count - len(scatter), 0)
+    t_squared = squares[:targets] / (later + 1e-300) * max(count - len(scatter), 0)
 
     each = np.arange(targets)
     free = np.arange(len(scatter)) > each[:, None]
@@ -55,8 +59,8 @@ def _shortlist(scatter: np.ndarray, count: float, targets: int, size: int) -> np
         left = np.maximum(left, 1e-10 * np.diag(scatter))
         pick = np.argmax(np.where(free, cross**2 / left, -1), axis=1)
         if step < size // 2:
-            clearest = np.argmax(np.where(free, clarity, -1), axis=1)
-            pick = np.where(clarity[each, clearest] > 12, clearest, pick)
+            clearest = np.argmax(np.where(free, t_squared, -1), axis=1)
+            pick = np.where(t_squared[each, clearest] > _CLEAR, clearest, pick)
         known = (factors[each, :step, pick][:, None] @ factors[:, :step])[:, 0]
         scale = np.sqrt(left[each, pick])[:, None]
         factors[:, step] = (scatter[pick] - known) / scale

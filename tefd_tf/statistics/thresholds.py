@@ -3,11 +3,13 @@
 import numpy as np
 from scipy import fft, special
 
-_FEWEST_IN_TAIL = 10
+_FEWEST_IN_TAIL = 10  # scores; a quantile with fewer beyond it is extrapolated
 _FAR_TAIL = 0.9999  # about where a limit lies, among the hundreds that are watched at once
-_ONE_FAULT = 0.3  # of the false alarms
+_ONE_FAULT = 0.3  # the share of the false alarms that a single fault may raise
 _LEVELS_TRIED = 100
-_WIDEST = 30.0
+_WIDEST = 30.0  # times; with one value, Student's t would make a limit all but infinite
+_FEWEST_BURSTS = 0.1  # bounds how far a rate is lowered for its standard error
+_WIDEST_TAIL = 0.25  # beyond this share of the scores, they no longer fall off like a tail
 
 
 def threshold_for(scores: np.ndarray, rate: float) -> float:
@@ -18,8 +20,8 @@ def threshold_for(scores: np.ndarray, rate: float) -> float:
     """
     scores = scores.astype(np.float64)
     bursts = rate * float(effective_size(scores > np.quantile(scores, 1 - rate)))
-    rate /= 1 + 1 / np.sqrt(max(bursts, 0.1))
-    seen = min(max(rate, _FEWEST_IN_TAIL / len(scores)), max(rate, 0.25))
+    rate /= 1 + 1 / np.sqrt(max(bursts, _FEWEST_BURSTS))
+    seen = min(max(rate, _FEWEST_IN_TAIL / len(scores)), max(rate, _WIDEST_TAIL))
     level = np.quantile(scores, 1 - seen)
     # A rate too small to be seen in this many scores is reached along an exponential tail.
     return float(level + np.mean(scores[scores >= level] - level) * np.log(seen / rate) + 1e-4)

@@ -1,7 +1,7 @@
 """Finds rows that are labelled normal and plainly are not: recoveries, and holes in the log.
 
 A tail head is trained on the labels as they are. Each fault's other events outvote one that is
-missing from the log, so its held-out verdict on those rows is still the fault.
+missing from the log, so the head still names the fault on those rows when they are held out.
 """
 
 from dataclasses import dataclass, replace
@@ -23,13 +23,14 @@ from tefd_tf.training.pipeline import Batches, Tables
 from tefd_tf.training.recovery import recoveries
 from tefd_tf.training.tails import NOISE_ROWS, POOLED, select, variations, varied
 
-_STEPS, _UNITS, _RATE = 500, 32, 1e-2
+_STEPS, _UNITS, _RATE = 500, 32, 1e-2  # of the quick head
 _WRONG_LABELS = 0.2  # the audit holds with this share of the normal rows faulty
 _SMOOTHING = 16  # rows
 _PLAINLY = 0.7  # the mean probability that a stretch is faulty
 _FAR = 5.0  # times normal's usual range, in some feature
 _SEEN = 0.4  # a fault whose own rows have this mean probability can be looked for
 _SHORTEST = 0.2  # of the fault's median length; what is briefer is an ordinary false alarm
+_DOUBTFUL_WINDOWS = 2  # for so long after a fault, the plant may still be recovering
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,9 @@ def audit(prepared: Prepared, settings: Settings) -> Audit:
     run = np.searchsorted(runs.bounds, starts, side="right")
     after = np.flatnonzero((labels[1:] == NORMAL) & (np.diff(run) == 0)) + 1
     lengths = stops - starts
-    doubtful = np.minimum(np.minimum(lengths[after - 1], lengths[after] // 2), 2 * reach)
+    doubtful = np.minimum(
+        np.minimum(lengths[after - 1], lengths[after] // 2), _DOUBTFUL_WINDOWS * reach
+    )
     trusted = np.ones(len(runs.labels), bool)
     trusted[ranges(starts[after], starts[after] + doubtful)] = False
     chances, sizes = _held_out_chances(prepared, samples, trusted, settings)
@@ -88,9 +91,8 @@ def audit(prepared: Prepared, settings: Settings) -> Audit:
     unlogged = _fewer_than_logged(found, runs)
     for start, stop, _, event in unlogged:
         # It began before it showed, and has a recovery of its own.
-        cleaned[max(start - reach // 2, starts[event]) : min(stop + 2 * reach, stops[event])] = (
-            UNLABELLED
-        )
+        began = max(start - reach // 2, starts[event])
+        cleaned[began : min(stop + _DOUBTFUL_WINDOWS * reach, stops[event])] = UNLABELLED
     return Audit(cleaned, [each[:3] for each in unlogged], faults[~seen[1:]], recovering)
 
 
@@ -100,9 +102,8 @@ def _held_out_chances(
     """`[samples, classes]`, from a head that learns from the `trusted` rows alone; and each
     sample's largest feature."""
     runs, rng, classes = prepared.runs, np.random.default_rng(settings.seed), prepared.rows.classes
-    allowed = (prepared.folds.may_learn(runs, settings.recipe.window) & trusted[:, None])[
-        samples.rows
-    ]
+    may_learn = prepared.folds.may_learn(runs, settings.recipe.window)
+    allowed = (may_learn & trusted[:, None])[samples.rows]
     selection = select(prepared, samples, allowed, _WRONG_LABELS)
     width = selection.layer.count
     head = TailHead(width, classes, FOLDS, _UNITS, seed=settings.seed, name="tail_head")
@@ -121,9 +122,8 @@ def _held_out_chances(
 
     batches = Batches(tables, order, assemble)
     model = train_heads([head], {"tails": width}, batches, _RATE, "Checking the labels")
-    return softmax(held_out(model, tables, samples.folds)[0], axis=1), np.abs(selection.tails).max(
-        axis=1
-    )
+    logits = held_out(model, tables, samples.folds)[0]
+    return softmax(logits, axis=1), np.abs(selection.tails).max(axis=1)
 
 
 def _abnormal_stretches(rows: np.ndarray, chance: np.ndarray, gap: int) -> list[tuple[int, int]]:

@@ -8,17 +8,19 @@ from tefd_tf.inference.baseline import WARM_UP_ROWS, Baseline, BaselineTrack
 
 _MEMORIES = (128, 256, 512, 1024, 2048, 4096)
 _SPAN = 32  # the baseline is judged on means over this many rows, as the control limits are
-_LONGEST_HOLD = 128
-_WORTH_HAVING = (
-    0.5  # it must take at least this share off the variance of one tag's level or relation
-)
-_STILL_DRIFTING = 6.0  # or one tag must have had no more independent levels than this
+_LONGEST_HOLD = 128  # rows; the furthest ahead that a baseline is asked to predict
+# A baseline must leave no more than this share of the variance of one tag's level or relation.
+_WORTH_HAVING = 0.5
+_STILL_DRIFTING = 6.0  # a tag with no more independent levels than this also calls for a baseline
 _ROWS_TO_TRUST_RELATIONS = 2_000  # with fewer, each fold's own fit looks like drift
-_NEARLY_AS_GOOD = 0.15  # in mean log variance; a longer memory swallows less of a slow fault
+_NEARLY_AS_GOOD = 0.15  # in mean log variance; a longer memory takes in less of a slow fault
 _MOST_ROWS = 60_000  # to choose by
 # Drift is reported beyond this times the most that training saw, plus this many deviations.
 _FAR_DRIFT = 1.25, 0.25
 NEW_UNIT_ROWS = 128  # a new unit's own levels are measured over this many rows
+_ALL_NORMAL = 0.99  # a mean of flags that are all set, but for rounding
+_LEAST_VARIANCE = 1e-3  # so that a residual which hardly moves does not decide
+_MEMORIES_PER_HISTORY = 4  # a memory can be judged only on a history that is so many times longer
 
 
 def follow(runs: Runs, errors: np.ndarray, normal: np.ndarray, memory: int) -> BaselineTrack:
@@ -41,7 +43,7 @@ def follow(runs: Runs, errors: np.ndarray, normal: np.ndarray, memory: int) -> B
 def choose_memory(
     runs: Runs, errors: np.ndarray, normal: np.ndarray, independent: np.ndarray
 ) -> int:
-    """The memory that best foretells normal levels, as far ahead as a fault would hold it still.
+    """The memory that best predicts normal levels, as far ahead as a fault would hold it still.
 
     It is 0 for a plant that does not drift, and whose runs do not differ. `independent` is
     how many independent levels each tag took.
@@ -55,17 +57,19 @@ def choose_memory(
     first = runs.bounds[:-1] + ahead + WARM_UP_ROWS
     rows = ranges(first, np.maximum(runs.bounds[1:] - _SPAN // 2, first))
     rows = rows[rows < len(normal)]
-    rows = rows[uniform_filter1d(normal.astype(float), _SPAN)[rows] > 0.99][:: _SPAN // 4]
+    rows = rows[uniform_filter1d(normal.astype(float), _SPAN)[rows] > _ALL_NORMAL][:: _SPAN // 4]
     if len(rows) < _SPAN // 2:
         return 0
     means = uniform_filter1d(levels, _SPAN, axis=0)[rows]
     longest = np.bincount(np.unique(runs.owners, return_inverse=True)[1], runs.lengths).max()
-    memories = [each for each in _MEMORIES if each <= max(longest // 4, _MEMORIES[0])]
+    memories = [
+        each for each in _MEMORIES if each <= max(longest // _MEMORIES_PER_HISTORY, _MEMORIES[0])
+    ]
     # A memory much shorter than the faults would take in much of one that is slow to show.
     memories = [each for each in memories if each >= lasting / 2] or memories[-1:]
     offsets = (follow(runs, levels, normal, each).at(rows - ahead)[:, 0] for each in memories)
-    left = np.array([np.mean((means - each) ** 2, axis=0) + 1e-3 for each in offsets])
-    shares = left / (np.mean(means**2, axis=0) + 1e-3)
+    left = np.array([np.mean((means - each) ** 2, axis=0) + _LEAST_VARIANCE for each in offsets])
+    shares = left / (np.mean(means**2, axis=0) + _LEAST_VARIANCE)
     of_levels, of_relations = np.split(shares, 2, axis=1)
     if of_levels.min() <= _WORTH_HAVING or independent.min() <= _STILL_DRIFTING:
         shares = of_levels

@@ -7,27 +7,29 @@ from scipy.special import log_softmax
 
 from tefd_tf.data.runs import NORMAL, Runs
 
-_MOST_ROWS = 8_000
+_MOST_ROWS = 8_000  # plenty for four weights
 _LEVEL_PENALTY = 3.0  # in nats times groups, where normal's levels vary between groups alone
 _WORST_LOSS = 3.0  # nats; so that a few rows that no blend gets right do not decide
 _SHARPNESS = (0.3, 2.0)  # how far the blend may flatten or sharpen the heads' logits
 _EVENTS_TO_TRUST_HALF = (3, 1, 1)  # per fault, before the sensor, step or tail head may have half
 _LEAST_SENSOR_SHARE = 0.4  # of its cap: its members gain most from being averaged
+_ONE_EVENT_CUT = 4  # divides the tail head's cap: tested on its one event, it looks too good
+_ITERATIONS = 15  # four weights need no more
 
 
 def blend_shares(logits: np.ndarray, labels: np.ndarray, runs: Runs) -> np.ndarray:
     """The weights with the least loss on held-out `logits` `[heads, samples, classes]`.
 
-    Each fault counts alike. Little data flatters two kinds of head, which are held back for it:
-    all but the class head can learn an event by heart, and the class and sensor heads can know
-    a unit by its levels.
+    Each fault counts alike. With little data the held-out loss is too kind to some heads, so their
+    weights are limited. All but the class head can overfit a single event, and the class and
+    sensor heads can recognise a unit by its levels.
     """
     every = slice(None, None, len(labels) // _MOST_ROWS + 1)
     heads, labels = logits[:, every].astype(float), labels[every]
     weights = 1 / np.bincount(labels)[labels]
     weights[labels == NORMAL] *= max(heads.shape[-1] / 2, 1)
     weights /= weights.sum()
-    doubt = _LEVEL_PENALTY * share_between_groups(runs) / len(np.unique(runs.group_codes()))
+    penalty = _LEVEL_PENALTY * share_between_groups(runs) / len(np.unique(runs.group_codes()))
 
     def shares(choice: np.ndarray) -> np.ndarray:
         sharpness, sensors, steps, tails = choice
@@ -37,16 +39,15 @@ def blend_shares(logits: np.ndarray, labels: np.ndarray, runs: Runs) -> np.ndarr
     def loss(choice: np.ndarray) -> float:
         logs = log_softmax(np.tensordot(shares(choice), heads, 1), axis=1)
         misses = -weights @ np.logaddexp(logs[np.arange(len(labels)), labels], -_WORST_LOSS)
-        return misses + doubt * (1 - choice[2]) * (1 - choice[3])
+        return misses + penalty * (1 - choice[2]) * (1 - choice[3])
 
     events = np.median(np.bincount(runs.events()[2], minlength=len(runs.classes))[1:])
     sensors, steps, tails = (events / (events + each) for each in _EVENTS_TO_TRUST_HALF)
-    tails = tails if events > 1 else tails / 4  # held out from the same event, it is flattered most
+    tails = tails if events > 1 else tails / _ONE_EVENT_CUT
     bounds = [_SHARPNESS, (_LEAST_SENSOR_SHARE * sensors, sensors), (0, steps), (0, tails)]
     start = [1, sensors / 2, sensors / 2, tails / 2]
-    return shares(minimize(loss, start, bounds=bounds, options={"maxiter": 15}).x).astype(
-        np.float32
-    )
+    best = minimize(loss, start, bounds=bounds, options={"maxiter": _ITERATIONS})
+    return shares(best.x).astype(np.float32)
 
 
 def share_between_groups(runs: Runs) -> float:

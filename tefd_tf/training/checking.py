@@ -8,7 +8,7 @@ from tefd_tf.data.runs import Runs
 from tefd_tf.data.thinning import excerpt, thinned_rows
 from tefd_tf.settings import Settings
 from tefd_tf.training.audit import audit
-from tefd_tf.training.cleaning import without_glitches, without_telltale_blanks
+from tefd_tf.training.cleaning import without_glitches, without_informative_blanks
 from tefd_tf.training.front import Prepared, most_rows, prepare
 
 _TRIAL_STEPS = 100  # a fit of fewer steps only tries things out, and the audit would outlast it
@@ -34,7 +34,7 @@ def check_and_prepare(runs: Runs, settings: Settings) -> Checked:
     rows = thinned_rows(runs, most_rows(runs))
     rows = rows if runs.stopped is None else rows[~runs.stopped[rows]]
     runs, glitches = without_glitches(excerpt(runs, rows))
-    runs = without_telltale_blanks(runs)
+    runs = without_informative_blanks(runs)
     prepared = prepare(runs, settings)
     if len(runs.classes) == 1 or (settings.steps or _TRIAL_STEPS) < _TRIAL_STEPS:
         return Checked(prepared, glitches, [], 0)

@@ -1,4 +1,4 @@
-"""Takes out of the training data what must not be learned: stops, glitches and telltale blanks."""
+"""Removes what training must not learn from: stops, glitches and informative blanks."""
 
 from dataclasses import replace
 
@@ -7,11 +7,13 @@ import numpy as np
 from tefd_tf.data.runs import NORMAL, UNLABELLED, Runs, ranges
 from tefd_tf.layers.valid_range import MARKERS
 
-_SPIKE_STEPS = 8.0  # times the step that only one in a hundred exceeds
-_TELLTALE_SHARE = 0.25  # more of a tag's readings missing in a class than in normal operation
+_SPIKE_STEPS = 8.0  # times a large step
+_INFORMATIVE_SHARE = 0.25  # more of a tag's readings missing in a class than in normal operation
 _OFTEN_BLANK = 0.1  # of normal rows; the heads then learn by themselves that a blank is no fault
 _SETTLING_ROWS = 128  # after a restart; the longest span that the network pools over
 _MOST_ROWS = 20_000  # to estimate a tag from the others
+_LARGE_STEP = 0.99  # the quantile of a tag's steps that spikes are measured against
+_COLLINEAR = 1e-2  # of the largest singular value; weaker directions would only add noise
 
 
 def restart_rows(runs: Runs) -> int:
@@ -56,13 +58,13 @@ def _glitches(column: np.ndarray) -> np.ndarray:
     marker &= np.abs(readings - (low + high) / 2) > high - low
     found[rows[marker]] = True
     rows, steps = rows[~marker], np.diff(readings[~marker].astype(float))
-    if len(steps) > 1 and (large := _SPIKE_STEPS * np.quantile(np.abs(steps), 0.99)):
+    if len(steps) > 1 and (large := _SPIKE_STEPS * np.quantile(np.abs(steps), _LARGE_STEP)):
         there, back = steps[:-1], steps[1:]
         found[rows[1:-1]] = (np.minimum(abs(there), abs(back)) > large) & (there * back < 0)
     return found
 
 
-def without_telltale_blanks(runs: Runs) -> Runs:
+def without_informative_blanks(runs: Runs) -> Runs:
     """Where a tag is missing mainly during one fault, fills it in as it would read when normal.
 
     Otherwise the blank itself would become that fault's signature.
@@ -70,10 +72,10 @@ def without_telltale_blanks(runs: Runs) -> Runs:
     assert runs.labels is not None
     missing, normal = np.isnan(runs.values), np.flatnonzero(runs.labels == NORMAL)
     usual, values = missing[normal].mean(axis=0), runs.values
-    telltale = np.where(usual < _OFTEN_BLANK, usual + _TELLTALE_SHARE, 1)
+    informative = np.where(usual < _OFTEN_BLANK, usual + _INFORMATIVE_SHARE, 1)
     for label in range(1, len(runs.classes)):
         rows = np.flatnonzero(runs.labels == label)
-        for tag in np.flatnonzero(missing[rows].mean(axis=0) > telltale).tolist():
+        for tag in np.flatnonzero(missing[rows].mean(axis=0) > informative).tolist():
             values = values.copy() if values is runs.values else values
             blank, donors = rows[missing[rows, tag]], normal[~missing[normal, tag]][:_MOST_ROWS]
             values[blank, tag] = _as_when_normal(runs.values[blank], runs.values[donors], tag)
@@ -86,6 +88,6 @@ def _as_when_normal(rows: np.ndarray, donors: np.ndarray, tag: int) -> np.ndarra
     center, spread = donors[:, others].mean(axis=0), donors[:, others].std(axis=0) + 1e-30
     known, wanted = ((each[:, others] - center) / spread for each in (donors, rows))
     target = donors[:, tag].astype(float)
-    slopes = np.linalg.lstsq(known, target - target.mean(), rcond=1e-2)[0]
+    slopes = np.linalg.lstsq(known, target - target.mean(), rcond=_COLLINEAR)[0]
     filled = wanted @ slopes + np.resize(target - known @ slopes, len(rows))
     return np.clip(filled, target.min(), target.max())

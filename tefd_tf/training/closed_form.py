@@ -12,30 +12,37 @@ from tefd_tf.data.runs import NORMAL, UNLABELLED, Runs, ranges
 from tefd_tf.inference.scoring import Arrays, Scorer
 from tefd_tf.layers.standardize import standardize
 from tefd_tf.networks.stages import chain, history_of, layer_of
-from tefd_tf.statistics.faults import fit_departure, lending_weights
+from tefd_tf.statistics.faults import fit_departure, weights_in_normal
 from tefd_tf.statistics.levels import level_counts, log_shares
 from tefd_tf.statistics.moments import gram, stacks
 from tefd_tf.statistics.normal import fit_normal
 from tefd_tf.statistics.relations import RelationWeights
 from tefd_tf.statistics.scaling import fit_scaling, usual_steps
+from tefd_tf.training.degrading import degraded
 from tefd_tf.training.operating_point import Responses, fit_responses, fit_weights
 from tefd_tf.training.screening import fit_logging, fit_range, independent_levels
-from tefd_tf.training.spoiling import spoiled
 
 _SETTLING_ROWS = 16  # after a start or a fault, before the plant shows its normal dynamics
 _LEVEL_ROWS = 500  # per class and fold: plenty for a histogram of nine levels
-_SPOILED_STRETCH = 192  # rows that are spoiled in one way; a little more than the longest span
+_DEGRADED_STRETCH = 192  # rows that are degraded in one way; a little more than the longest span
 # In usual steps. Control limits must not rest on ties tighter than a historian keeps them.
 _NOISE_FLOOR = 0.02
-_MOST_SPOILED = 60_000  # rows
+_MOST_DEGRADED = 60_000  # rows
 OUTPUTS = ("scaled", "evidence", "residuals", "known", "views", "errors", "noise")
+_MOST_SETTLING = 0.8  # of a normal stretch, so that a short one still gives some rows
+_FILLING_ROUNDS = 2  # over the normal rows, before all rows are filled
+_SPIKE_ROUNDS = 3  # of leaving out spikes and fitting again
+_KEPT_SHARE = 0.98  # of the normal rows, at least
+_SETTLED_SHARE = 0.001  # of the rows; when fewer change sides, another round would change nothing
+# A row's sum of squared errors averages 1 a sensor. It is no spike below 2 a sensor, plus this.
+_SPIKE_MARGIN = 30
 
 
 class FrontFitter:
     """Computes the weights of `front`, the stages from `build_front`, from labelled `runs`.
 
     Attributes:
-        twins: `[rows]`, where the outputs of `fit` hold a spoiled copy of each row. They come
+        copy_rows: `[rows]`, where the outputs of `fit` hold a degraded copy of each row. They come
             after the rows themselves; a row that has none points to itself.
         levels: `[sensors]`, how many independent values each tag took in normal operation.
     """
@@ -56,7 +63,7 @@ class FrontFitter:
             self.scaled = standardize(runs.values, center, gain)
         self.step_gain = 1 / usual_steps(self.scaled, self._normal_rows())
         self.layer("residuals").assign(step_gain=self.step_gain)
-        self.twins = np.arange(len(self.labels))
+        self.copy_rows = np.arange(len(self.labels))
 
     def fit(self) -> Arrays:
         """Leaves the statistics of all folds in the front end; returns out-of-fold outputs."""
@@ -73,7 +80,7 @@ class FrontFitter:
             levels = self._level_counts()
             fit_range(self.layer("valid_range"), runs.values, self.scaling, self.levels)
             fit_logging(self.layer("logging"), runs, self.scaling)
-            copies, bounds, origins = self._spoiled_copies()
+            copies, bounds, origins = self._degraded_copies()
             total = len(self.labels) + np.count_nonzero(origins >= 0)
             shapes = self.scorer.model.output
             outputs = {
@@ -89,7 +96,7 @@ class FrontFitter:
                     self._score(held_out, into=outputs)
                     keep = np.flatnonzero((origins >= 0) & (self.folds[origins] == fold))
                     for name, output in self._score_of(copies, bounds, keep).items():
-                        outputs[name][self.twins[origins[keep]]] = output
+                        outputs[name][self.copy_rows[origins[keep]]] = output
                 advance(1)
             self._assign(grams.sum(axis=0), weights, levels.sum(axis=0), relations[-1])
             self.responses = fit_responses(layer, relations[-1], outputs["errors"][normal], noise)
@@ -104,31 +111,31 @@ class FrontFitter:
     ) -> Arrays:
         return self.scorer.over(lambda at: {"rows": values[at]}, bounds, rows, into)
 
-    def _spoiled_copies(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Stretches of the runs, spoiled: their rows and bounds, and the row that each copies.
+    def _degraded_copies(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Stretches of the runs, degraded: their rows and bounds, and the row that each copies.
 
-        That is -1 for the rows that only lead up to a stretch. Sets `twins`.
+        That is -1 for the rows that only lead up to a stretch. Sets `copy_rows`.
         """
         runs, lead = self.runs, self.scorer.history
-        starts = np.flatnonzero(runs.ages() % _SPOILED_STRETCH == 0)
+        starts = np.flatnonzero(runs.ages() % _DEGRADED_STRETCH == 0)
         if len(runs.classes) == 1:  # there is no head to learn from them
             starts = starts[:0]
         rng = np.random.default_rng(0)
-        starts = rng.permutation(starts)[: _MOST_SPOILED // _SPOILED_STRETCH]
+        starts = rng.permutation(starts)[: _MOST_DEGRADED // _DEGRADED_STRETCH]
         run = np.searchsorted(runs.bounds, starts, side="right") - 1
         first, end = np.maximum(starts - lead, runs.bounds[run]), runs.bounds[run + 1]
-        rows = first[:, None] + np.arange(lead + _SPOILED_STRETCH)
+        rows = first[:, None] + np.arange(lead + _DEGRADED_STRETCH)
         wanted = (rows >= starts[:, None]) & (
-            rows < np.minimum(starts + _SPOILED_STRETCH, end)[:, None]
+            rows < np.minimum(starts + _DEGRADED_STRETCH, end)[:, None]
         )
         origins = np.where(wanted, rows, -1).ravel()
-        self.twins[rows[wanted]] = len(self.twins) + np.arange(wanted.sum())
+        self.copy_rows[rows[wanted]] = len(self.copy_rows) + np.arange(wanted.sum())
 
         # In the order of the sensors' names, so that column order does not change the model.
         order, center = np.argsort(runs.sensors), self.scaling.center
         spread = np.where(np.isfinite(self.scaling.spread), self.scaling.spread, 1)
         values = runs.values[np.minimum(rows, end[:, None] - 1)]
-        copies = spoiled(((values - center) / spread)[..., order], rng)[..., np.argsort(order)]
+        copies = degraded(((values - center) / spread)[..., order], rng)[..., np.argsort(order)]
         # A historian stores a switch or a setpoint exactly.
         exact = (self.layer("logging").gain.numpy() == 0) & np.isfinite(copies)
         copies = np.where(exact, values, copies * spread + center).astype(np.float32)
@@ -142,7 +149,9 @@ class FrontFitter:
     def _settled_rows(self) -> np.ndarray:
         """`[rows]` bool: labelled rows with data, and with lags that belong with them."""
         starts, stops, labels = self.runs.events()
-        settling = np.where(labels == NORMAL, np.minimum(_SETTLING_ROWS, (stops - starts) * 0.8), 0)
+        settling = np.where(
+            labels == NORMAL, np.minimum(_SETTLING_ROWS, (stops - starts) * _MOST_SETTLING), 0
+        )
         usable = np.zeros(len(self.labels), bool)
         usable[ranges(starts + settling.astype(int), stops)] = True
         usable &= (self.labels != UNLABELLED) & (self.runs.ages() >= self.lags)
@@ -158,7 +167,7 @@ class FrontFitter:
         held = pd.DataFrame(self.scaled).groupby(self.runs.per_row(np.arange(len(self.runs))))
         self.scaled = held.ffill(limit=self.lags).fillna(0).to_numpy(copy=True)
         normal = np.flatnonzero(self.usable & (self.labels == NORMAL))
-        for rows in [np.intersect1d(incomplete, normal)] * 2 + [incomplete]:
+        for rows in [np.intersect1d(incomplete, normal)] * _FILLING_ROUNDS + [incomplete]:
             if len(rows):
                 self._assign_normal(self._gram(normal)[None], np.ones(1))
                 self.scaled[rows] = self._score(rows)["scaled"]
@@ -173,7 +182,7 @@ class FrontFitter:
         grams = np.empty((FOLDS, len(self.runs.classes), width, width))
         for label, fold, rows in self._cells():
             grams[fold, label] = self._gram(rows)
-        return grams, lending_weights(grams.sum(axis=0), self.sensors)
+        return grams, weights_in_normal(grams.sum(axis=0), self.sensors)
 
     def _cells(self) -> list[tuple[int, int, np.ndarray]]:
         """The usable rows of each class in each fold."""
@@ -187,12 +196,13 @@ class FrontFitter:
         """Leaves out up to 2% of normal rows: a few jumps would hide every tight relation."""
         rows = np.flatnonzero(self.usable & (self.labels == NORMAL))
         kept = np.ones(len(rows), bool)
-        for _ in range(3 if len(rows) else 0):
+        for _ in range(_SPIKE_ROUNDS if len(rows) else 0):
             whiten = fit_normal(self._gram(rows[kept]), self.sensors).whiten
             chunks = stacks(self.scaled, rows, self.lags)
             size = np.concatenate([np.square(stack @ whiten).sum(axis=1) for stack in chunks])
-            before, kept = kept, size <= max(np.quantile(size, 0.98), 2 * self.sensors + 30)
-            if np.mean(before != kept) < 0.001:
+            limit = max(np.quantile(size, _KEPT_SHARE), 2 * self.sensors + _SPIKE_MARGIN)
+            before, kept = kept, size <= limit
+            if np.mean(before != kept) < _SETTLED_SHARE:
                 break
         self.usable[rows[~kept]] = False
 

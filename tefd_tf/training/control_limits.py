@@ -20,22 +20,25 @@ _SLOW_TAGS = 0.2  # the share of tags whose pace counts as the plant's
 _DRIFT_MARGIN = 3.3  # limits, divided by how many independent levels training saw of those tags
 _SAMPLING_MARGIN = 0.25  # limits, divided by the root of how many training rows lie beyond one
 _CONTRADICTION = 0.9  # of a flip: the other tags plainly say that the switch is in its other state
-_SEVERAL = 3  # events
+_SEVERAL = 3  # events; a pattern's share of a fault's rows is multiplied by at most so many
 _RENEWED = 3.0  # shifts from a baseline are this many times as independent as the levels
 # A short history says little of how far a slow tag will wander. Its limits widen by as many times
 # as it falls short of these many independent levels, or the history of these many rows, if less.
 _ENOUGH_LEVELS, _ENOUGH_ROWS = 30, 2_000
 _MOST_ROWS = 8_000
-_EXPLAINED = 0.1  # the other tags bear witness to a tag if they imply this share of its variance
+_EXPLAINED = 0.1  # a tag is redundant if the others imply this share of its variance
 _FAINTLY = 0.2  # squared limits; a small event shows which tag a larger one will isolate
 _MOVED = 0.05  # of a fault's rows, in which the tag's level is beyond all but 1% of normal's
 MEANS, SHIFTS, SPREADS = range(len(CHARTS))
+_USUAL_DISTANCE, _USUAL_LEVEL = 0.95, 0.99  # the quantiles of normal rows that count as usual
+_FEWEST_BEYOND = 0.5  # rows; bounds the margin at rates that training was too short to show
+_CHUNK_ROWS = 1024
 
 
 def margin(prepared: Prepared, rate: float) -> float:
     """What a calibrated limit is widened by. A short history shows little of a slow plant's range,
     and few rows beyond a rare limit."""
-    beyond = max(rate * _normal_rows(prepared), 0.5)
+    beyond = max(rate * _normal_rows(prepared), _FEWEST_BEYOND)
     levels = np.quantile(prepared.levels, _SLOW_TAGS, method="lower")
     return float(_DRIFT_MARGIN / levels + _SAMPLING_MARGIN / np.sqrt(beyond))
 
@@ -83,7 +86,7 @@ def fit_limits(
     switch = np.tile(prepared.scaling.flip > 0, len(ERROR_KINDS))
     gain[..., switch] = 0
 
-    chunks = np.array_split(np.arange(len(normal)), len(normal) // 1024 + 1)
+    chunks = np.array_split(np.arange(len(normal)), len(normal) // _CHUNK_ROWS + 1)
     excess = np.concatenate(
         [excess_of(_charted(samples, rows) - center, gain, np).max(axis=1) for rows in chunks]
     )
@@ -122,22 +125,23 @@ def fit_check(
         gain=gain,
         offset_directions=offsets / (np.linalg.norm(offsets, axis=0) + 1e-30),
         noise_directions=noises / (np.linalg.norm(noises, axis=0) + 1e-30),
-        witness=(responses.unexplained < 1 - _EXPLAINED) & prepared.moving,
+        redundant=(responses.unexplained < 1 - _EXPLAINED) & prepared.moving,
     )
 
     def distances(chosen: np.ndarray) -> np.ndarray:
         return distances_of(limits, samples, at_most(_MOST_ROWS, np.flatnonzero(chosen)))
 
     usual = distances(normal)
-    layer.assign(usual=np.quantile(np.asarray(layer.energies(usual)[0]), 0.95))
-    usual_level = np.quantile(np.abs(usual[:, MEANS, :sensors]), 0.99, axis=0)
-    mimics, moves = np.zeros(layer.mimics.shape), np.zeros(layer.moves.shape)
+    layer.assign(usual=np.quantile(np.asarray(layer.energies(usual)[0]), _USUAL_DISTANCE))
+    usual_level = np.quantile(np.abs(usual[:, MEANS, :sensors]), _USUAL_LEVEL, axis=0)
+    pattern_shares, moves = np.zeros(layer.pattern_shares.shape), np.zeros(layer.moves.shape)
     for label in range(NORMAL + 1, classes):
         faulty = distances(samples.labels == label)
         patterns = np.asarray(layer.pattern(layer.energies(faulty), _FAINTLY))
-        mimics[label] = np.bincount(patterns + 1, minlength=mimics.shape[1] + 1)[1:] / len(patterns)
+        counts = np.bincount(patterns + 1, minlength=pattern_shares.shape[1] + 1)[1:]
+        pattern_shares[label] = counts / len(patterns)
         moves[label] = np.mean(np.abs(faulty[:, MEANS, :sensors]) > usual_level, axis=0) >= _MOVED
     # A pattern that is rare in several events may fill the whole of the next.
     events = np.bincount(prepared.runs.events()[2], minlength=classes + 1)
-    layer.assign(mimics=mimics * np.minimum(events, _SEVERAL)[:, None], moves=moves)
+    layer.assign(pattern_shares=pattern_shares * np.minimum(events, _SEVERAL)[:, None], moves=moves)
     return layer

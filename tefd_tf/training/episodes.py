@@ -20,8 +20,17 @@ from tefd_tf.training.rows import TrainingRows
 
 _MOST_SAMPLES = 100_000
 _MOST_CELLS = 200_000_000
-_SPOILED_SHARE = 0.3  # of the spliced rows, as far as there are spoiled copies
+_DEGRADED_SHARE = 0.3  # of the spliced rows, as far as there are degraded copies
 _STRIDE = 4  # neighbouring rows have nearly the same features
+_MOST_RECORDED = 0.5  # of each batch
+_SHORTEST_REACH = 32  # rows; the control limits look back this far, however short the window is
+_EPISODE_REACHES = 4  # an episode is at least so many spans long, to hold an onset and a recovery
+_SAMPLES_PER_ROW = 3  # at most; more would only repeat a short history
+_FEWEST_EPISODES = 4  # per fold
+_STARTS_NORMAL = 0.7  # the share of the episodes that do
+_FROM_ONSET = 0.6  # the share of the faulty stretches that begin where their event did
+_CANDIDATES = 16  # stretches that are drawn, to find one in the wanted fold
+_LONGEST_NORMAL, _LONGEST_FAULT = 2, 6  # spans in one stretch
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +57,7 @@ def recorded_share(runs: Runs) -> float:
     starts, stops, labels = runs.events()
     follows_normal = np.r_[False, labels[:-1] == NORMAL] & ~np.isin(starts, runs.bounds)
     leads = (np.roll(stops - starts, 1) * follows_normal)[labels != NORMAL]
-    return 0.5 * (1 - np.bincount(leads).max() / len(leads)) if len(leads) else 0.0
+    return _MOST_RECORDED * (1 - np.bincount(leads).max() / len(leads)) if len(leads) else 0.0
 
 
 class Sampler:
@@ -91,25 +100,25 @@ class Sampler:
         keep = np.sort(np.concatenate([by_class[i][::stride] for i, stride in enumerate(strides)]))
         return self._pool(rows, folds, np.arange(len(rows.labels)), rows.bounds, keep)
 
-    def spliced(self, rng: np.random.Generator, spoil: bool = True) -> Samples:
+    def spliced(self, rng: np.random.Generator, degrade: bool = True) -> Samples:
         """Episodes in which normal stretches and faults of one fold take turns.
 
-        With `spoil`, some are as a historian might have logged them.
+        With `degrade`, some are as a historian might have logged them.
         """
         labels = self.prepared.rows.labels
-        reach = max(self.span, 32)
-        length = 2 ** int(np.ceil(np.log2(4 * reach)))
+        reach = max(self.span, _SHORTEST_REACH)
+        length = 2 ** int(np.ceil(np.log2(_EPISODE_REACHES * reach)))
         most = int(self.most * (1 - recorded_share(self.prepared.runs)))
-        wanted = min(most, 3 * int(np.count_nonzero(labels != UNLABELLED)))
-        count = max(wanted * _STRIDE // length, 4 * FOLDS)
+        wanted = min(most, _SAMPLES_PER_ROW * int(np.count_nonzero(labels != UNLABELLED)))
+        count = max(wanted * _STRIDE // length, _FEWEST_EPISODES * FOLDS)
         source = _Splicer(self.prepared, reach, rng).episodes(count, length)
         offsets = rng.integers(_STRIDE, size=(count, 1))
         keep = (np.arange(0, count * length, _STRIDE).reshape(count, -1) + offsets).ravel()
         keep = keep[labels[source[keep]] != UNLABELLED]
-        bounds, twins = np.arange(count + 1) * length, self.prepared.twins
-        copied = max(float(np.mean(twins >= len(twins))), _SPOILED_SHARE)
-        spoiled = np.repeat(rng.random(count) < spoil * _SPOILED_SHARE / copied, length)
-        folds, read = self.prepared.folds.of_row, np.where(spoiled, twins[source], source)
+        bounds, copy_rows = np.arange(count + 1) * length, self.prepared.copy_rows
+        copied = max(float(np.mean(copy_rows >= len(copy_rows))), _DEGRADED_SHARE)
+        degraded = np.repeat(rng.random(count) < degrade * _DEGRADED_SHARE / copied, length)
+        folds, read = self.prepared.folds.of_row, np.where(degraded, copy_rows[source], source)
         return self._pool(self.prepared.rows, folds, source, bounds, keep, read)
 
     def along(self, source: np.ndarray, bounds: np.ndarray, keep: np.ndarray) -> Samples:
@@ -166,7 +175,7 @@ class _Splicer:
         """`[count * length]` row numbers."""
         episodes = np.empty((count, length), np.int64)
         for index, episode in enumerate(episodes):
-            filled, normal = 0, self.rng.random() < 0.7
+            filled, normal = 0, self.rng.random() < _STARTS_NORMAL
             while filled < length:
                 rows = self._stretch(normal, index % FOLDS)[: length - filled]
                 episode[filled : filled + len(rows)] = rows
@@ -178,16 +187,18 @@ class _Splicer:
         self.turn += not normal
         label = NORMAL if normal else self.faults[self.turn % len(self.faults)]
         weights = self.weights[label]
-        events = self.events[label][np.searchsorted(weights, rng.random(16) * weights[-1])]
+        drawn = np.searchsorted(weights, rng.random(_CANDIDATES) * weights[-1])
+        events = self.events[label][drawn]
         starts = rng.integers(self.starts[events], self.stops[events])
         if not normal:
-            starts = np.where(rng.random(16) < 0.6, self.starts[events], starts)
+            starts = np.where(rng.random(_CANDIDATES) < _FROM_ONSET, self.starts[events], starts)
         choice = np.argmax(self.folds[starts] == fold)  # another fold's only if this one has none
         start = starts[choice]
         if normal:
-            stop = min(start + rng.integers(reach // 4, 2 * reach), self.stops[events[choice]])
+            length = rng.integers(reach // 4, _LONGEST_NORMAL * reach)
+            stop = min(start + length, self.stops[events[choice]])
         else:  # runs on past the event's end, into the recovery that was recorded
             run_end = self.bounds[np.searchsorted(self.bounds, start, side="right")]
-            stop = min(start + rng.integers(reach, 6 * reach), run_end)
+            stop = min(start + rng.integers(reach, _LONGEST_FAULT * reach), run_end)
             stop = min(stop, self.stops[events[choice]] + reach // 2)
         return np.arange(start, stop)

@@ -12,11 +12,11 @@ from tefd_tf.training.checking import Checked
 from tefd_tf.training.control_limits import MEANS, SHIFTS
 from tefd_tf.training.front import Prepared
 
-_DEAF = 8.0  # normal deviations; a shift that needs more is as good as out of range
+_INSENSITIVE_SHIFT = 8.0  # normal deviations; a shift that needs more is as good as out of range
 _FEW_EVENTS = 3
 _UNREAD = "Deaf to {}: training had no reading. Export these tags, or leave them out."
 _COUNTERS = "Deaf to {}: counters, which leave any range in time. Export their rates instead."
-_HARD_OF_HEARING = (
+_INSENSITIVE = (
     "Hard of hearing on {}: training saw too few levels, or too many jumps. A longer history, or "
     "the setpoints that move these tags, would help."
 )
@@ -44,7 +44,7 @@ def findings(
     concerned = {
         _UNREAD: sensors[blank].tolist(),
         _COUNTERS: sensors[unused & ~blank].tolist(),
-        _HARD_OF_HEARING: sensors[(shifts > _DEAF) & ~unused].tolist(),
+        _INSENSITIVE: sensors[(shifts > _INSENSITIVE_SHIFT) & ~unused].tolist(),
         _RARE: rare,
         _FAINT: [each.name for each in faint if each.name not in rare],
     }

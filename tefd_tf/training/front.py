@@ -24,6 +24,8 @@ _MAX_LAGS = 4
 _WIDEST_STACK = 700  # wider plants get fewer lags, since the work grows with its cube
 _MOST_CELLS = 400_000_000  # of the front end's output, which is held in memory
 _SLOW_SPANS = (16, 32)  # the least and the most; a quarter of the window between them
+_RUN_ROWS_PER_LAG, _WINDOW_ROWS_PER_LAG = 4, 5  # at least, so that most rows have all their lags
+_CELLS_PER_SENSOR, _CELLS_PER_CLASS = 11, 5  # in a row of the front end's `OUTPUTS`
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,7 @@ class Prepared:
         scaling: each sensor's normal value and spread.
         front: the stages, with the statistics of all folds.
         rows: their output, each row's from the statistics of the other folds.
-        twins, levels, responses: as in `FrontFitter`.
+        copy_rows, levels, responses: as in `FrontFitter`.
         memory: of the baseline, in rows; 0 if the plant needs none.
         baselines: the one that each row would have been judged by.
     """
@@ -46,7 +48,7 @@ class Prepared:
     scaling: Scaling
     front: list[keras.Model]
     rows: TrainingRows
-    twins: np.ndarray
+    copy_rows: np.ndarray
     levels: np.ndarray
     responses: Responses
     memory: int
@@ -82,7 +84,9 @@ class Prepared:
 
 def most_rows(runs: Runs) -> int:
     """How many rows of such runs `prepare` has the memory for."""
-    return _MOST_CELLS // (11 * len(runs.sensors) + 5 * len(runs.classes))
+    return _MOST_CELLS // (
+        _CELLS_PER_SENSOR * len(runs.sensors) + _CELLS_PER_CLASS * len(runs.classes)
+    )
 
 
 def prepare(runs: Runs, settings: Settings, unseen: np.ndarray | None = None) -> Prepared:
@@ -92,9 +96,11 @@ def prepare(runs: Runs, settings: Settings, unseen: np.ndarray | None = None) ->
     """
     assert runs.labels is not None
     sensors, classes, window = len(runs.sensors), len(runs.classes), settings.recipe.window
-    lags = min(_MAX_LAGS, _WIDEST_STACK // sensors - 1, int(runs.lengths.max()) // 4)
+    lags = min(
+        _MAX_LAGS, _WIDEST_STACK // sensors - 1, int(runs.lengths.max()) // _RUN_ROWS_PER_LAG
+    )
     if settings.network == "stream_cnn":
-        lags = min(lags, window // 5)
+        lags = min(lags, window // _WINDOW_ROWS_PER_LAG)
     slow_span = int(np.clip(window // 4, *_SLOW_SPANS))
     front = build_front(
         FrontShape(sensors, classes, max(lags, 1), min(MAX_RANK, sensors), slow_span)
@@ -109,5 +115,5 @@ def prepare(runs: Runs, settings: Settings, unseen: np.ndarray | None = None) ->
     if memory is None:
         memory = choose_memory(runs, errors, quiet, fitter.levels)
     baselines = follow(runs, errors, quiet, memory)
-    fitted = fitter.twins, fitter.levels, fitter.responses
+    fitted = fitter.copy_rows, fitter.levels, fitter.responses
     return Prepared(runs, folds, fitter.scaling, front, rows, *fitted, memory, baselines)

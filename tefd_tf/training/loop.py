@@ -14,6 +14,8 @@ from tefd_tf.training import checkpoints
 from tefd_tf.training.pipeline import Batches
 
 Loss = Callable[[Tensor, Tensor], Tensor]  # (targets, logits) to a loss per example
+_STEPS_PER_WARMUP_STEP = 10
+_PEAK_TO_FIRST_RATE = 25  # as in the one-cycle policy's usual form
 
 
 def cross_entropy(labels: Tensor, logits: Tensor) -> Tensor:
@@ -23,9 +25,9 @@ def cross_entropy(labels: Tensor, logits: Tensor) -> Tensor:
 
 def one_cycle(peak: float, steps: int, weight_decay: float = 0.0) -> keras.Optimizer:
     """AdamW whose rate rises to `peak` over a tenth of the steps, then falls along a cosine."""
-    warmup = steps // 10
+    warmup = steps // _STEPS_PER_WARMUP_STEP
     rate = keras.optimizers.schedules.CosineDecay(
-        peak / 25, steps - warmup, warmup_target=peak, warmup_steps=warmup
+        peak / _PEAK_TO_FIRST_RATE, steps - warmup, warmup_target=peak, warmup_steps=warmup
     )
     return keras.optimizers.AdamW(rate, weight_decay=weight_decay)
 

@@ -7,7 +7,7 @@ from tefd_tf.layers.class_evidence import VIEWS
 from tefd_tf.layers.misfit import Misfit, novelty_of
 from tefd_tf.layers.residuals import KINDS
 from tefd_tf.networks.stages import layer_of
-from tefd_tf.statistics.profiles import PROFILE_RANK, fit_calm
+from tefd_tf.statistics.profiles import PROFILE_RANK, fit_normal_activity
 from tefd_tf.statistics.thresholds import widening
 from tefd_tf.training.front import Prepared
 from tefd_tf.training.network import Trained
@@ -15,6 +15,7 @@ from tefd_tf.training.profiles import Profiles
 
 _MOST_ROWS = 3_000
 _NOVELTY_SPANS = (49, 13)  # those under these many rows: as a rule up to 32, and up to 8
+_CHUNK_ROWS = 1024
 
 
 def fit_misfit(
@@ -31,13 +32,13 @@ def fit_misfit(
     within = spans[:, None] < _NOVELTY_SPANS
     averaging = (within / within.sum(axis=0)).astype(np.float32)
     spreads = len(pooling.spread_spans) * KINDS * sensors
-    calm = at_most(_MOST_ROWS, np.flatnonzero(plainly_normal))
+    normal = at_most(_MOST_ROWS, np.flatnonzero(plainly_normal))
     novelty = np.zeros(len(activity), np.float32)
     for fold in np.unique(recorded.folds):
-        others = calm[recorded.folds[calm] != fold]
-        center, gain = fit_calm(activity[others if len(others) else calm], sensors)
+        others = normal[recorded.folds[normal] != fold]
+        center, gain = fit_normal_activity(activity[others if len(others) else normal], sensors)
         rows = np.flatnonzero(recorded.folds == fold)
-        for part in np.array_split(rows, len(rows) // 1024 + 1):
+        for part in np.array_split(rows, len(rows) // _CHUNK_ROWS + 1):
             errors = (activity[part] - center) * gain * steadiness
             errors[:, -spreads:] = np.maximum(errors[:, -spreads:], 0)
             novelty[part] = novelty_of(errors, averaging, np)
@@ -45,10 +46,10 @@ def fit_misfit(
     sizes = activity.shape[1], len(each_class[0].center), sensors, len(each_class)
     options = {"by_limits": profiles.by_limits, "finds_stuck": False}
     layer = Misfit(*sizes, KINDS, VIEWS, PROFILE_RANK, spreads, **options, name="misfit")
-    center, gain = fit_calm(activity[calm], sensors)
+    center, gain = fit_normal_activity(activity[normal], sensors)
     layer.assign(
-        calm_center=center,
-        calm_gain=gain * steadiness,
+        normal_center=center,
+        normal_gain=gain * steadiness,
         averaging=averaging,
         center=[each.center for each in each_class],
         gain=[each.gain for each in each_class],

@@ -1,4 +1,4 @@
-"""Fits `Relations` to normal rows, and finds how its residuals answer a bad reading."""
+"""Fits `Relations` to normal rows, and finds how its residuals respond to a bad reading."""
 
 from dataclasses import dataclass
 
@@ -15,6 +15,7 @@ from tefd_tf.statistics.relations import RelationWeights, fit_relations
 
 _MOST_CELLS = 12_000_000  # of forecast stacks; tens of thousands of rows fix the weights
 _BLANK_ERRORS = 4.0  # the estimate of a blank is taken to be off by twice its relation's deviation
+_RIPPLE_QUANTILE = 0.995  # squares are clipped here, so that a few jumps do not set the variance
 
 
 def fit_weights(
@@ -76,7 +77,7 @@ def fit_responses(
     to_offset, to_noise = (weights.by_tag(blocks, power) for power in (1, 2))
     squares = np.square(errors - uniform_filter1d(errors, span, axis=0, origin=(span - 1) // 2))
     squares = squares[:: squares.size // _MOST_CELLS * 4 + 1]
-    variance = np.minimum(squares, np.quantile(squares, 0.995, axis=0)).mean(axis=0)
+    variance = np.minimum(squares, np.quantile(squares, _RIPPLE_QUANTILE, axis=0)).mean(axis=0)
     floor = noise @ to_noise + 1e-8
     variance += floor
     own = np.diagonal(weights.relation)

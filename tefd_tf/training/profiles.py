@@ -68,10 +68,10 @@ def fit_profiles(prepared: Prepared, trained: Trained, limits: ControlLimits) ->
 
 
 def _with_onsets(prepared: Prepared, trained: Trained) -> Samples:
-    """Spliced, or a fault's first rows would not fit. Not spoiled, or other faults' rows would."""
+    """Spliced, so that a fault's onset fits its profile. Not degraded, or other faults would."""
     pooling = [stage for stage in trained.stages if stage.name == "pooling"]
     sampler = Sampler(prepared, pooling, ("activity", "trend"))
-    return sampler.spliced(np.random.default_rng(0), spoil=False)
+    return sampler.spliced(np.random.default_rng(0), degrade=False)
 
 
 def _fit(

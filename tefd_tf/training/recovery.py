@@ -47,7 +47,7 @@ def recoveries(
 def _unusual(prepared: Prepared, samples: Samples, trusted: np.ndarray) -> np.ndarray:
     """`[samples]` bool, by the means over 8 rows, which hardly lag."""
     means = samples.features["shifts" if prepared.memory else "means"][:, 1]
-    calm = (samples.labels == NORMAL) & trusted[samples.rows]
-    center, gains = fit_tails(means[calm], prepared.responses.ripple, _UNUSUAL)
+    normal = (samples.labels == NORMAL) & trusted[samples.rows]
+    center, gains = fit_tails(means[normal], prepared.responses.ripple, _UNUSUAL)
     sizes = np.abs(in_tails(means, center, gains, np)).max(axis=1)
-    return sizes > np.quantile(sizes[calm], 1 - _UNUSUAL)
+    return sizes > np.quantile(sizes[normal], 1 - _UNUSUAL)

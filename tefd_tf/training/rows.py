@@ -16,7 +16,7 @@ class TrainingRows:
             `scaled` `[rows, sensors]`, in standard deviations of normal operation;
             `evidence` `[rows, classes]`, the row's log-likelihood under each class less that
             under normal; and the further inputs of `stream_cnn`. Rows past those of `labels` are
-            spoiled copies.
+            degraded copies.
         bounds: `[runs + 1]`, as in `Runs`.
         labels: `[rows]`; `UNLABELLED` for rows that must not be learned from.
         classes: how many there are.

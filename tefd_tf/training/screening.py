@@ -16,7 +16,8 @@ _COARSEST_QUANTUM, _DIGITS = 6.0, 3
 _STANDS_STILL = 0.9  # a tag with this share of stale rows in training is a switch or a setpoint
 _CLEARLY_SMOOTHER = 0.7  # of the least liveliness in training; a mean of two rows halves it
 _MOST_CELLS = 2_000_000
-_PIECE = 512
+_PIECE = 512  # consecutive rows; a long history is sampled in pieces, which keep its steps
+_STEP_QUANTILE = 0.99  # steps are clipped here, so that a few jumps do not set the usual one
 
 
 def independent_levels(scaled: np.ndarray) -> np.ndarray:
@@ -49,9 +50,10 @@ def fit_logging(layer: LoggingNoise, runs: Runs, scaling: Scaling) -> None:
     stale = np.asarray(layer.stale_counts(rows[None]))[0, settled]
     usual_stale = stale.max(axis=0) / min(layer.span, len(rows))
     steps = np.diff(rows, axis=0, prepend=rows[:1]).astype(float)
+    squares = np.minimum(steps**2, np.quantile(steps**2, _STEP_QUANTILE, axis=0))
     layer.assign(
         usual_stale=np.where(_frozen_by_a_fault(runs, usual_stale[0]), 1, usual_stale.clip(max=1)),
-        step=np.sqrt(np.mean(np.minimum(steps**2, np.quantile(steps**2, 0.99, axis=0)), axis=0)),
+        step=np.sqrt(np.mean(squares, axis=0)),
         gain=(usual_stale[0] < _STANDS_STILL) / scaling.spread,
     )
     layer.assign(usual_quantum=np.maximum(*layer.quanta(rows[None]))[0, settled].max(axis=0))

@@ -16,7 +16,9 @@ from tefd_tf.training.members import BATCH, draw, held_out, train_heads
 from tefd_tf.training.pipeline import Batches, Tables
 from tefd_tf.training.tails import NOISE_ROWS, variations, varied
 
-_MOST_STEPS = 2000
+_FEWEST_STEPS, _MOST_STEPS = 400, 2000
+_SAMPLES_PER_STEP = 30  # between those ends, each sample is then drawn about eight times
+# The deviation of the noise that is added to each input, against overfitting.
 _NOISE = {"activity": 0.5, "trend": 0.1}
 FEATURES = (*_NOISE, "tails")
 
@@ -57,7 +59,7 @@ def _batches(
     if unspliced:
         kinds.append((recorded, slice(BATCH - unspliced, BATCH)))
     count = sum(len(samples.rows) for samples, _ in kinds)
-    steps = settings.steps or int(np.clip(count // 30, 400, _MOST_STEPS))
+    steps = settings.steps or int(np.clip(count // _SAMPLES_PER_STEP, _FEWEST_STEPS, _MOST_STEPS))
     allowed = prepared.folds.may_learn(prepared.runs, settings.recipe.window)
     order = np.empty((steps, BATCH, 2), np.int32)
     tables: dict[str, np.ndarray] = {}

@@ -1,24 +1,24 @@
-"""Copies of training rows as a historian might have logged them, for the heads to learn from."""
+"""Data augmentation: copies of training rows as a historian might have logged them."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-_BLANK_SHARE = 0.06
+_BLANK_SHARE = 0.06  # of the readings in a stretch that is blanked
 _QUANTA = (0.1, 1.5)  # of the coarsest tag, in its normal deviations: the least and the most
 _FINER = (0.13, 1.0)  # each tag's quantum, as a share of that
 _DEADBANDS = (0.05, 0.3)  # in normal deviations
 
 # From `[stretches, time, sensors]` in normal deviations, and random numbers, to the same shape.
-Spoiler = Callable[[np.ndarray, np.random.Generator], np.ndarray]
+Degradation = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 
 
-def spoiled(stretches: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Each stretch spoiled in one way, by turns. Readings are in their normal deviations."""
-    spoilers: list[Spoiler] = [_blanked, _rounded, _held, _interpolated, _averaged, _one_lost]
+def degraded(stretches: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each stretch degraded in one way, by turns. Readings are in their normal deviations."""
+    ways: list[Degradation] = [_blanked, _rounded, _held, _interpolated, _averaged, _one_lost]
     result = np.empty_like(stretches)
-    for turn, spoil in enumerate(spoilers[: len(stretches)]):
-        result[turn :: len(spoilers)] = spoil(stretches[turn :: len(spoilers)], rng)
+    for turn, degrade in enumerate(ways[: len(stretches)]):
+        result[turn :: len(ways)] = degrade(stretches[turn :: len(ways)], rng)
     return result
 
 
