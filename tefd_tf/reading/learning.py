@@ -22,6 +22,7 @@ from tefd_tf.reading.time.timeline import rounded
 
 _QUIET_MARGIN = 30  # tags logged on change may all stay silent for this many long steps
 _SPELL_MARGIN = 2  # or for this many of the quiet spells that training saw
+_LONG_STEP = 0.99  # the quantile of the steps that counts as a long one
 
 
 def read_training(source: Source, options: ReadOptions | None = None) -> Reading:
@@ -89,7 +90,7 @@ def _learn_timing(history: History, cells: Cells) -> tuple[Schema, float]:
     if on_change and len(steps.at):
         if (spell := steps.quiet_spell()) > max_gap:
             quiet = rounded(_SPELL_MARGIN * spell, 2)
-        long_step = np.quantile(steps.length, 0.99, method="lower")
+        long_step = np.quantile(steps.length, _LONG_STEP, method="lower")
         max_gap = max(max_gap, quiet, rounded(_QUIET_MARGIN * long_step, 2))
     exact = not (grid or once.steps.are_coarse) and steps.count_periods(period, max_gap)
     schema = replace(

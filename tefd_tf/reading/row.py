@@ -29,7 +29,7 @@ class _Layout(NamedTuple):
     roles: Roles
     flags: Flags
     columns: dict[int, str]  # in a wide row, by the index of their tags
-    strangers: list[str]  # the columns of a wide row that the model has no use for
+    unused: list[str]  # the columns of a wide row that the model has no use for
 
 
 class RowReader:
@@ -92,13 +92,13 @@ class RowReader:
         flags = Flags(roles.quality, self._options.good, self._schema)
         expected = match([*self._known, self._options.label or ""], texts).values()
         used = {*expected, *columns.values(), *roles.used}
-        strangers = [name for name in texts if name not in used and not why_not_a_sensor(name)]
-        return _Layout(list(texts), roles, flags, columns, strangers)
+        unused = [name for name in texts if name not in used and not why_not_a_sensor(name)]
+        return _Layout(list(texts), roles, flags, columns, unused)
 
     def unknown_tags(self, cells: dict[str, Any]) -> list[str]:
         """Those in the row that the model neither reads nor was told to ignore."""
         if not self.roles.tag:
-            return self._layout.strangers
+            return self._layout.unused
         return [] if fold(name := self._tag_of(cells)) in self._known_folded else [name]
 
     def _tag_of(self, cells: dict[str, Any]) -> str:

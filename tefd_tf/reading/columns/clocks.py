@@ -15,6 +15,7 @@ Columns = Mapping[str, list[str]]  # each one's first cells
 _JUDGED_CELLS = 20
 _HOUR, _MINUTE, _SECOND = "hour(ending|ofday)?|hr", "minute", "second"
 _MILLISECONDS = "millitm|millis(econds?)?|msec"
+_FEWEST_GROUPS = 4  # of columns: the times and the values of two tags
 
 
 def kind_of(cells: list[str]) -> str:
@@ -95,7 +96,7 @@ def own_times(columns: Columns, sensors: Collection[str]) -> dict[str, tuple[str
         return of_a_tag and says_time(name) and _is_sorted(columns[name])
 
     groups = [tuple(group) for _, group in groupby(names, is_time)]
-    if len(groups) < 4 or len(groups) % 2:
+    if len(groups) < _FEWEST_GROUPS or len(groups) % 2:
         return {}
     clocks, values = (groups[::2], groups[1::2])[:: 1 if is_time(names[0]) else -1]
     spelled = [_words(re.sub(r"\d", "", time[-1])) for time in clocks]

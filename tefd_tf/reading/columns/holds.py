@@ -7,9 +7,14 @@ import numpy as np
 from tefd_tf.data.schema import Tag
 
 _DENSE = 0.9  # a tag logged in this share of rows is not slow
-_MARGIN = 3
+_MARGIN = 3  # a reading is held for so many of its tag's cycles, or longest silences
 _SAMPLE_ROWS = 20_000
 _BLOCK_CELLS = 1_000_000
+_FEWEST_CYCLES = 5  # fewer are regular by chance
+_SPACING_QUANTILES = [0.1, 0.5, 0.9]
+_REGULAR = 1.5  # the most that the highest of those may exceed the lowest by, as a ratio
+# Logging on change has more returns to a value than so many, plus so many for each repeat.
+_FEWEST_RETURNS, _RETURNS_PER_REPEAT = 10, 5
 
 
 def learn_holds(values: np.ndarray, starts: np.ndarray) -> list[int]:
@@ -22,15 +27,16 @@ def learn_holds(values: np.ndarray, starts: np.ndarray) -> list[int]:
     bounds = np.r_[np.flatnonzero(starts), rows]
     on_change = np.any(blanks) and _never_repeats(values[:_SAMPLE_ROWS])
     sparse = np.flatnonzero(blanks > (0 if on_change else (1 - _DENSE) * rows))
-    rhythms = {i: _Rhythm.of(values[:, i], bounds) for i in sparse if np.take(blanks, i) < rows}
+    logged = [i for i in sparse if np.take(blanks, i) < rows]
+    patterns = {i: _LoggingPattern.of(values[:, i], bounds) for i in logged}
     if on_change:
-        return [_MARGIN * max((each.longest for each in rhythms.values()), default=0)] * width
+        return [_MARGIN * max((each.longest for each in patterns.values()), default=0)] * width
     # Where most tags are sparse, one that is logged in bursts is on change too.
-    mostly_sparse = 2 * sum(each.usual > 1 for each in rhythms.values()) > width
+    mostly_sparse = 2 * sum(each.usual > 1 for each in patterns.values()) > width
     holds = [0] * width
-    for i, rhythm in rhythms.items():
-        if rhythm.share < _DENSE and (rhythm.usual > 1 or mostly_sparse):
-            holds[i] = _MARGIN * (rhythm.usual if rhythm.regular else rhythm.longest)
+    for i, pattern in patterns.items():
+        if pattern.share < _DENSE and (pattern.usual > 1 or mostly_sparse):
+            holds[i] = _MARGIN * (pattern.usual if pattern.regular else pattern.longest)
     return holds
 
 
@@ -41,11 +47,11 @@ def _never_repeats(values: np.ndarray) -> bool:
         logged = column[np.isfinite(column)]
         repeats += int(np.sum(logged[1:] == logged[:-1]))
         returns += int(np.sum(logged[2:] == logged[:-2]))
-    return returns > 10 + 5 * repeats
+    return returns > _FEWEST_RETURNS + _RETURNS_PER_REPEAT * repeats
 
 
 @dataclass(frozen=True)
-class _Rhythm:
+class _LoggingPattern:
     """How a tag is logged: in which share of rows, and its usual and longest silence in rows."""
 
     share: float
@@ -54,15 +60,16 @@ class _Rhythm:
     regular: bool
 
     @classmethod
-    def of(cls, column: np.ndarray, bounds: np.ndarray) -> "_Rhythm":
+    def of(cls, column: np.ndarray, bounds: np.ndarray) -> "_LoggingPattern":
         logged = np.flatnonzero(~np.isnan(column))
         run = np.searchsorted(bounds, logged, side="right")
         silence = np.minimum(np.r_[logged[1:], len(column)], bounds[run]) - logged
         between = silence[:-1][np.diff(run) == 0]
         spacing = between if len(between) > 1 else silence
-        low, usual, high = np.quantile(spacing, [0.1, 0.5, 0.9], method="lower")
+        low, usual, high = np.quantile(spacing, _SPACING_QUANTILES, method="lower")
         is_switch = np.isin(column[logged], (0, 1)).all()
-        regular = len(between) >= 5 and usual > 1 and high <= 1.5 * low and not is_switch
+        even = len(between) >= _FEWEST_CYCLES and high <= _REGULAR * low
+        regular = even and usual > 1 and not is_switch
         # Runs that lack the tag do not count against its share.
         return cls(len(logged) / silence.sum(), int(usual), int(silence.max()), bool(regular))
 

@@ -14,6 +14,9 @@ _UNEVEN = 0.3  # the share of steps that are off the usual one, where tags have 
 _MOST_BLANKS = 0.1  # of a column of names
 _APART = 3  # between tags, readings jump this many times further than within one
 _ASIDE = ("unit", "comment", *LEGEND)  # these name tags if nothing else does
+_OFF_STEP = 10  # a step is off the usual one if it differs by more than one part in so many
+_UNSPLIT = 10  # one in so many repeated times may stay unsplit, as doubled rows do
+_SIGNS_NEEDED = 2  # that a column names tags, since runs and states each show one of them
 
 
 def takes_turns(readings: np.ndarray, count: int) -> bool:
@@ -71,12 +74,13 @@ class Survey:
             signs = self.named + self.apart(within, found)
             if len(obvious("unit", found)) < len(found):
                 signs += self._dated + (found[0] in texts or bare(found[0]).endswith("id"))
-            return found if long or signs >= 2 else []
+            return found if long or signs >= _SIGNS_NEEDED else []
         for column in few:
             if self._come_singly(within, column):
                 steps = self._seconds.groupby(self._group(within)).diff().dropna()
-                uneven = np.mean(np.abs(steps - steps.median()) > steps.median() / 10) > _UNEVEN
-                if self.named + self.apart(within, [column]) + int(uneven) >= 2:
+                off = np.abs(steps - steps.median()) > steps.median() / _OFF_STEP
+                uneven = np.mean(off) > _UNEVEN
+                if self.named + self.apart(within, [column]) + int(uneven) >= _SIGNS_NEEDED:
                     return [column]
         return []
 
@@ -113,7 +117,7 @@ class Survey:
 
         split, readings = count(columns), count(columns + self.values)
         repeats = readings - count([])
-        if repeats <= _FEW * len(self._codes) or readings - split > repeats / 10:
+        if repeats <= _FEW * len(self._codes) or readings - split > repeats / _UNSPLIT:
             return []
         for column in columns[::-1]:
             if count(fewer := [c for c in columns if c != column]) >= split - _FEW * repeats:

@@ -20,6 +20,9 @@ _NO_READING = re.compile(
     r"|timeout|nodata|scanoff|comm(s|unication)?(fail|err|los)|notconnect|intfshut|outofserv"
 )
 _FEWEST_ROWS = 20  # in fewer, any rising column looks like a counter
+_COUNTING = 0.9  # a column that rises by 1 in this share of its rows is a counter
+_JUDGED_ROWS = 200  # that are compared with the time column
+_SAME_STEP = 0.01  # relative; allows for rounding in either column
 
 
 @dataclass(frozen=True)
@@ -99,7 +102,7 @@ def why_not_a_measurement(tag: Tag, tally: Tally, column: np.ndarray, line: Time
         never_returns = moves.sum() == len(tag.states) - 1 > 1
         return "it looks like a run id" if never_returns or not moves[within].any() else None
     epoch = tally.low < tally.high and epoch_scale(tally.low) and epoch_scale(tally.high)
-    counts = np.sum(change[within] == 1) > 0.9 * within.sum()
+    counts = np.sum(change[within] == 1) > _COUNTING * within.sum()
     if counts or (epoch and not (change[within] < 0).any()):
         return "it counts rows or time"
     if tally.low in (0, 1) and moves.sum() > 1 and (change[moves] == 1).all():
@@ -109,13 +112,13 @@ def why_not_a_measurement(tag: Tag, tally: Tally, column: np.ndarray, line: Time
 
 def _tells_time(column: np.ndarray, line: Timeline) -> bool:
     """Whether the first rows repeat the time column in some unit, or stand in for one."""
-    head, within = column[line.rows[:200]].astype(float), ~line.starts[1:200]
+    head, within = column[line.rows[:_JUDGED_ROWS]].astype(float), ~line.starts[1:_JUDGED_ROWS]
     if not within.any() or not np.isfinite(head).all():
         return False
     change = np.diff(head)[within]
     if line.seconds is None:
         from_zero = head[0] == 0 or np.isclose(head[0], change[0])
-        return bool(from_zero and change[0] > 0 and np.allclose(change, change[0], rtol=0.01))
-    elapsed = np.diff(line.seconds[:200])[within]
+        return bool(from_zero and change[0] > 0 and np.allclose(change, change[0], rtol=_SAME_STEP))
+    elapsed = np.diff(line.seconds[:_JUDGED_ROWS])[within]
     units = SECONDS_PER.values()
-    return elapsed.any() and any(np.allclose(change * u, elapsed, rtol=0.01) for u in units)
+    return elapsed.any() and any(np.allclose(change * u, elapsed, rtol=_SAME_STEP) for u in units)

@@ -19,6 +19,7 @@ _JUDGED_ROWS = 5_000
 _SHARED_SCAN, _SPREAD_SCAN = 1.5, 20
 _NEAR, _MOSTLY = 0.25, 0.6  # periodic logging keeps this near its step, in this share of steps
 _FEWEST_STEPS = 3  # fewer are regular by chance
+_LONG_STEP = 0.75  # this quantile of a tag's steps lies between scans, and not within one
 
 
 def step_of(elapsed: Any, period: float) -> Any:
@@ -33,7 +34,7 @@ def scan_step(cells: Cells, line: Timeline) -> float | None:
     usual = []
     for steps in _steps_by_tag(cells, line.take(slice(_JUDGED_ROWS))):
         if len(steps) > 1 and not line.steps.are_coarse:
-            steps = steps[steps >= _INSTANT * np.quantile(steps, 0.75, method="lower")]
+            steps = steps[steps >= _INSTANT * np.quantile(steps, _LONG_STEP, method="lower")]
         usual += [usual_step(steps)] if len(steps) > 1 else []
     apart = _SHARED_SCAN if line.steps.are_coarse else _SPREAD_SCAN
     return min(usual) if usual and min(usual) >= apart * period else None

@@ -17,6 +17,15 @@ _SELDOM = 0.02  # a share of the steps that mishaps explain; more is how the log
 _JITTER = 0.4  # of a period; steps that are off by more cannot be counted in periods
 _FEWEST_SPELLS = 5  # fewer silences of a length are outages, however much of the time they take
 _LONGEST_SPELL = 4 * 3600  # seconds; beyond it lie nights and weekends, when the logger is off
+_OFTEN_SHARED = 0.2  # if this share of the stamps hold several rows, they are coarser than the rows
+_USUAL_COUNTS = [0.1, 0.9]  # the quantiles of rows per stamp between which their mean is taken
+_SLOW_STEP, _GAP_STEPS = 0.9, 3  # a gap is at least so many times this quantile of the steps
+# The shares of steps at another period that change the period of all the data, and of a block.
+_MOSTLY_OFF, _WHOLLY_OFF = 0.75, 0.95
+_SAME_STEP = 1e-5  # seconds; no more than rounding in the stamps
+_EXACT, _ROUGH = 0.9, 0.25  # the shares of steps at the median that earn it 6 digits, and 3
+_MINUTE = 60  # seconds
+_ONE_WAY = 4  # a file runs in one direction of time if so many times more of its steps go that way
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,15 +120,16 @@ class Steps:
         if not len(self.at):
             return None
         rows_per_stamp = 1.0
-        if np.mean(self.shared > 1) > 0.2:  # the stamps are coarser than the rows
-            low, high = np.quantile(self.shared, [0.1, 0.9], method="higher")
+        if np.mean(self.shared > 1) > _OFTEN_SHARED:
+            low, high = np.quantile(self.shared, _USUAL_COUNTS, method="higher")
             rows_per_stamp = self.shared[(self.shared >= low) & (self.shared <= high)].mean()
         return rounded(usual_step(self.length) / rows_per_stamp)
 
     def usual_gap(self, period: float) -> float:
         """A step that even uneven logging seldom takes."""
-        slow = np.quantile(self.length / self.shared, 0.9, method="lower") if len(self.at) else 0
-        return max(GAP_PERIODS * period, rounded(3 * slow))
+        each = self.length / self.shared
+        slow = np.quantile(each, _SLOW_STEP, method="lower") if len(self.at) else 0
+        return max(GAP_PERIODS * period, rounded(_GAP_STEPS * slow))
 
     def quiet_spell(self) -> float:
         """The longest silence that is ordinary: it recurs, and takes a fair share of the time."""
@@ -131,12 +141,12 @@ class Steps:
         """The period of the data, or of a stretch of it, that is clearly not `period`."""
         each = self.length / self.shared
         for off in off_period(each, period):
-            if len(off) > 1 and off.mean() > 0.75:
+            if len(off) > 1 and off.mean() > _MOSTLY_OFF:
                 return rounded(np.median(each))
             if off.sum() >= STRETCH:
                 block = np.cumsum(starts)[self.at] + np.arange(len(off)) // _BLOCK
                 size, hits = np.bincount(block), np.bincount(block, off)
-                if (wrong := (size >= STRETCH) & (hits >= 0.95 * size)).any():
+                if (wrong := (size >= STRETCH) & (hits >= _WHOLLY_OFF * size)).any():
                     return rounded(np.median(each[block == wrong.argmax()]))
         return None
 
@@ -170,8 +180,8 @@ def lost_rows(step: Any, shared: Any, schema: Schema) -> Any:
 def usual_step(steps: np.ndarray) -> float:
     """The median, rounded the more, the more the stamps jitter."""
     usual = np.quantile(steps, 0.5, method="lower")
-    exact = np.mean(np.abs(steps - usual) < 1e-5)
-    return rounded(usual, 6 if exact > 0.9 else 3 if exact > 0.25 else 2)
+    exact = np.mean(np.abs(steps - usual) < _SAME_STEP)
+    return rounded(usual, 6 if exact > _EXACT else 3 if exact > _ROUGH else 2)
 
 
 def rounded(seconds: Any, digits: int = 6) -> float:
@@ -181,7 +191,7 @@ def rounded(seconds: Any, digits: int = 6) -> float:
 
 def is_gap(step: Any, shared: Any, max_gap: float) -> Any:
     """Rows that share a stamp fill the time to the next one: a minute, if seconds were lost."""
-    return (step > shared * (max_gap * (1 + 1e-6))) & ((shared == 1) | (step > 60))
+    return (step > shared * (max_gap * (1 + 1e-6))) & ((shared == 1) | (step > _MINUTE))
 
 
 def in_file_order(run: np.ndarray, file: np.ndarray) -> Timeline:
@@ -209,9 +219,9 @@ def in_time_order(
     if not back.any():
         return Timeline(rows, starts, times)
     forward = np.r_[False, times[1:] > times[:-1]] & ~starts
-    if back.sum() > 4 * forward.sum():  # newest first
+    if back.sum() > _ONE_WAY * forward.sum():  # newest first
         rows = rows[np.lexsort((-rows, np.cumsum(starts)))]
-    elif hashes and forward.sum() > 4 * back.sum():
+    elif hashes and forward.sum() > _ONE_WAY * back.sum():
         step = np.median(np.diff(times)[forward[1:]])
         repeated = _repeated(times, starts, step / 2)
         restarts = back & repeated & np.roll(repeated, -1)
