@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -42,7 +43,9 @@ def _say_data(reading: Reading) -> None:
     runs, reports = reading.runs, reading.reports
     used = sum(report.tag is not None for report in reports)
     say(f"Rows: {len(runs.values):,}")
-    say(f"Runs: {len(runs):,}, of {runs.lengths.min():,} to {runs.lengths.max():,} rows")
+    shortest, longest = runs.lengths.min(), runs.lengths.max()
+    lengths = f"{shortest:,}" if shortest == longest else f"{shortest:,} to {longest:,}"
+    say(f"Runs: {len(runs):,}, of {lengths} rows")
     if runs.groups is not None:
         say(f"Groups: {len(set(runs.groups)):,}")
     if reading.seconds is not None:
@@ -53,7 +56,7 @@ def _say_data(reading: Reading) -> None:
     if reading.schema.max_gap:
         say(f"Gaps: {reading.gaps:,}")
     say(f"Tags: {len(reports)}, of which {used} are read and {len(reports) - used} left out\n")
-    say_table([_tag_row(report, reading.schema) for report in reports])
+    say_table([_tag_row(report, reading.schema, runs.units) for report in reports])
     say()
     _say_classes(runs)
     if reading.notes:
@@ -88,7 +91,7 @@ def _hold(tag: Tag | None, schema: Schema) -> str:
     return f"{tag.hold * schema.period:g} s" if schema.period else f"{tag.hold} rows"
 
 
-def _tag_row(report: TagReport, schema: Schema) -> dict[str, str]:
+def _tag_row(report: TagReport, schema: Schema, units: Mapping[str, str]) -> dict[str, str]:
     from tefd_tf.reading.columns.names import listing
     from tefd_tf.reading.columns.values import split_unit
 
@@ -109,7 +112,7 @@ def _tag_row(report: TagReport, schema: Schema) -> dict[str, str]:
     remarks = ["constant"] if tally.low == tally.high else []
     if remarks and not tally.texts:
         row["read as"] = "number"  # a constant 0 need not be a switch
-    remarks += [f"in {tag.unit}"] if tag.unit else []
+    remarks += [f"in {unit}"] if (unit := units.get(tag.name, tag.unit)) else []
     texts = [text for text, _ in tally.texts.most_common()]
     if texts := [text for text in texts if tag.states or not split_unit(text)[1]]:
         remarks.append(listing(texts, 4))
