@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from tefd_tf.cli.arguments import inputs_of
-from tefd_tf.cli.console import say, say_table
+from tefd_tf.cli.console import note_all, say, say_table
 from tefd_tf.cli.reading import evaluation_options
 from tefd_tf.cli.serve import State
 from tefd_tf.data.options import ReadOptions
@@ -37,6 +37,7 @@ def refit(
     refuse_overwriting(out, [folder.models, *inputs_of(data, reading)])
     check_target(out)
     result = refit_model(folder, data, reading)
+    note_all(result.notes)
     result.model.save(out)
     result.propose(folder, out)
     say("The share of held-out rows that each model names rightly:")

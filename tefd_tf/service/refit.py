@@ -26,11 +26,13 @@ class Refit:
     """Attributes:
     comparison: a table, each row by its headings, of the share of held-out rows named rightly.
     remarks: what to know before taking the model up.
+    notes: on how the original data was read. Operators are not shown these.
     """
 
     model: FaultModel
     comparison: list[dict[str, str]]
     remarks: list[str]
+    notes: list[str]
 
     def propose(self, folder: StateFolder, saved: Path) -> None:
         """Lets the service offer the model, which has been `saved`."""
@@ -51,10 +53,10 @@ def refit(folder: StateFolder, data: Sequence[Path], options: ReadOptions) -> Re
     held = stored.held_out()
     assert stored.runs.labels is not None
     runs = replace(stored.runs, labels=np.where(held, UNLABELLED, stored.runs.labels))
-    remarks = []
+    remarks, notes = [], []
     if data:
         original = _original(old, data, options)
-        runs, remarks = _joined(original.runs, runs), list(original.notes)
+        runs, notes = _joined(original.runs, runs), list(original.notes)
     if runs.labels is not None and runs.labels.max() <= NORMAL:
         runs = replace(runs, classes=runs.classes[:1])
     fitted = fit(runs, old.settings)
@@ -66,7 +68,7 @@ def refit(folder: StateFolder, data: Sequence[Path], options: ReadOptions) -> Re
         )
     if not stored.judged.any():
         remarks.append("No verdict labels any stored row, so only normal rows were added.")
-    return Refit(new, _compared(old, new, stored, held), remarks + new.findings.remarks)
+    return Refit(new, _compared(old, new, stored, held), remarks + new.findings.remarks, notes)
 
 
 def _original(old: FaultModel, data: Sequence[Path], options: ReadOptions) -> Reading:
@@ -121,5 +123,5 @@ def _compared(
                 age: rate(next((each.rate for each in model.validation if each.name == name), None))
                 for age, model in both.items()
             }
-            table.append({"class": name, "rows from": "each one's fit", "rows": ""} | rates)
+            table.append({"class": name, "rows from": "validation", "rows": ""} | rates)
     return table
