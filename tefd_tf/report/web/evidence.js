@@ -41,7 +41,7 @@ function trendsKey({ content, clock }) {
   const { stride, runsLeftOut } = content.trends;
   return make(
     "p.quiet",
-    "The solid line is the reading. The dashed line is what was expected at that operating point, in a band of ",
+    "The solid line is the reading. The dashed line is what the model expected, in a band of ",
     `${BAND_SIGMAS} standard deviations. Alarms lie between dotted lines. Drag to zoom.`,
     stride > 1 &&
       make(

@@ -91,7 +91,7 @@ function askForVerdict(alarm, model) {
 }
 
 function askToRetire(unit) {
-  const text = make("p", "Its alarm ends, and it is no longer waited for. A new row revives it.");
+  const text = make("p", "Its alarm ends, and it is no longer waited for. A new row brings it back.");
   return ask(`Retire ${unit}`, text, "Retire", async () => {
     await send(`api/units/${encodeURIComponent(unit)}`, {}, "DELETE");
     location.assign(".");

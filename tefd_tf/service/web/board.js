@@ -14,6 +14,11 @@ function liveBadge(model, state) {
   return badge(kind, kind === "fault" ? faultName(state) : KINDS[kind].label);
 }
 
+/** A bare number, such as the `1` of rows that name no unit, makes a poor heading. */
+function unitTitle(unit) {
+  return /^\d+$/.test(unit) ? `Unit ${unit}` : unit;
+}
+
 function unitAddress(unit, alarm) {
   const query = new URLSearchParams({ unit, ...(alarm && { alarm: alarm.id }) });
   return `?${query}${alarm ? `#alarm/${alarm.id}` : ""}`;
@@ -46,7 +51,7 @@ function unitTile(model, unit, awaiting) {
   const kind = liveKind(model, state);
   const brief = !unit.alarm && kind !== "normal" && kind !== "stopped";
   return [
-    make("h3", unit.unit),
+    make("h3", unitTitle(unit.unit)),
     make("p", unit.finished ? "Finished" : liveBadge(model, state), brief && ", no alarm so far"),
     awaiting > 0 && make("p.awaiting", `${whole(awaiting)} to acknowledge`),
     make("p.quiet", `Last row: ${shownTime(unit.time)}`),

@@ -5,6 +5,7 @@ const LATEST_ALARMS = 50; // listed besides those that stand or await acknowledg
 
 function livePage(root) {
   const query = Object.fromEntries(new URLSearchParams(location.search));
+  const title = query.unit ? unitTitle(query.unit) : "Plant";
   const [troubles, refusal] = [make("div", { role: "status" }), make("div", { role: "alert" })];
   const showTroubles = whenChanged((texts) =>
     fill(
@@ -26,7 +27,7 @@ function livePage(root) {
       if (own !== asked) return; // a later answer is on its way
       parts.forEach((part) => part.show({ units, alarms, model }));
       const awaiting = alarms.filter(awaitsSomeone).length;
-      document.title = `${awaiting ? `(${awaiting}) ` : ""}${query.unit ?? "Plant"}`;
+      document.title = `${awaiting ? `(${awaiting}) ` : ""}${title}`;
       showTroubles(health.troubles);
       heard = new Date();
       root.classList.remove("stale");
@@ -60,7 +61,7 @@ function livePage(root) {
     operator,
     button("Download the log", askForLog),
   ];
-  const header = make("header", make("h1", query.unit ?? "Plant"), make("span.controls", tools));
+  const header = make("header", make("h1", title), make("span.controls", tools));
   fill(
     root,
     header,
