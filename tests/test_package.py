@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import json
 import subprocess
 import sys
 from importlib import import_module
@@ -49,7 +50,8 @@ def test_evaluate_gives_the_same_figures_for_a_file_for_runs_and_for_a_diagnosis
         tefd_tf.evaluate(test_runs, model.diagnose_runs(test_runs)),
     ]
     assert results[0].diagnosis_rate > 0.9
-    assert len({(each.diagnosis_rate, each.accuracy, each.alarms) for each in results}) == 1
+    figures = [json.loads(each.to_json()) | {"training_overlap": None} for each in results]
+    assert figures[0] == figures[1] == figures[2]
 
 
 def test_evaluate_takes_delays_and_reading_options_and_notices_training_data(model, train_runs):
