@@ -5,19 +5,24 @@ import pytest
 from conftest import CLASSES, ONSET, SENSORS
 
 from tefd_tf.backend import keras, ops
+from tefd_tf.data.runs import NORMAL
 from tefd_tf.errors import InputError
+from tefd_tf.inference.baseline import BaselineTrack
 from tefd_tf.inference.scoring import Scorer
 from tefd_tf.networks.imaging import POOLED, feature_places, plain_means
 from tefd_tf.networks.stages import chain, history_of
 from tefd_tf.settings import Settings
 from tefd_tf.statistics.prior import relative_attention_matrix, tail_correlation
-from tefd_tf.training import papers
+from tefd_tf.training import calibration, papers
 from tefd_tf.training.episodes import Sampler
 from tefd_tf.training.front import prepare
+from tefd_tf.training.held_baseline import with_held_baselines
 from tefd_tf.training.images import choose_images
+from tefd_tf.training.network import Trained
 
 ATTN_CNN = Settings("attn_cnn", window=32, steps=200)
 LG_CNN = Settings("lg_cnn", window=32, steps=150)
+MEMORY = 128
 
 
 @pytest.fixture(scope="module")
@@ -133,13 +138,67 @@ def test_each_column_of_the_image_shows_one_sensor_whatever_the_window(prepared,
     assert (places % len(SENSORS) == np.arange(len(SENSORS))[:, None]).all()
 
 
-def test_with_a_baseline_the_image_holds_no_plain_mean(train_runs, images):
-    prepared = prepare(train_runs, replace(ATTN_CNN, memory=128))
+@pytest.fixture(scope="module")
+def drifting(train_runs):
+    """As `prepared`, `pooling` and `images`, with a baseline."""
+    prepared = prepare(train_runs, replace(ATTN_CNN, memory=MEMORY))
     pooling = prepared.pooling(ATTN_CNN)
     recorded = Sampler(prepared, pooling, (*POOLED, "trend")).recorded()
-    drifting = choose_images(prepared, pooling, recorded, ATTN_CNN)
-    shown = (each.stage.get_layer("tail_features").columns.numpy() for each in (images, drifting))
-    assert [np.isin(columns, plain_means(pooling)).any() for columns in shown] == [True, False]
+    return prepared, pooling, choose_images(prepared, pooling, recorded, ATTN_CNN)
+
+
+def test_with_a_baseline_the_image_holds_no_plain_mean(drifting, images):
+    _, pooling, from_baseline = drifting
+    layers = (each.stage.get_layer("tail_features") for each in (images, from_baseline))
+    plain = [np.isin(layer.columns.numpy(), plain_means(pooling)).any() for layer in layers]
+    assert plain == [True, False]
+
+
+def test_a_held_baseline_moves_the_shifts_of_normal_rows_by_the_drift_since(drifting):
+    prepared, _, images = drifting
+    rows = np.arange(len(prepared.runs.values))
+    estimates = np.ones((len(rows), *prepared.baselines.estimates.shape[1:]), np.float32)
+    estimates[:, 0] = rows[:, None]  # so the drift of a residual is the number of rows held
+    rising = replace(prepared, baselines=BaselineTrack(rows, estimates))
+    samples, gains = images.recorded, images.stage.get_layer("tail_features").gains.numpy()
+    held = with_held_baselines(rising, images, samples, np.random.default_rng(0))
+    before, after = (
+        tails / np.where(tails > 0, *gains)
+        for tails in (samples.features["tails"], held.features["tails"])
+    )
+    moved = after - before
+    rows_held = moved[:, images.from_baseline][:, 0].round()
+    np.testing.assert_allclose(moved, np.outer(rows_held, images.from_baseline), atol=0.01)
+    assert not rows_held[samples.labels != NORMAL].any()
+    assert rows_held.min() == 0 < rows_held.max()
+    assert (rows_held <= np.maximum(prepared.runs.ages()[samples.rows] - MEMORY, 0)).all()
+
+
+def test_the_baseline_moves_just_the_features_that_are_marked_so(drifting):
+    _, pooling, images = drifting
+    stage = chain([pooling[-1], images.stage], ["tails"])
+    ones = {name: np.ones((1, 1, *x.shape[2:]), np.float32) for name, x in stage.input.items()}
+    first, second = (
+        np.asarray(stage(ones | {"baseline": offset * ones["baseline"]})["tails"])[0, 0]
+        for offset in (1, 2)
+    )
+    np.testing.assert_array_equal(first != second, images.from_baseline)
+
+
+def test_without_a_baseline_no_sample_changes(prepared, images):
+    rng = np.random.default_rng(0)
+    assert with_held_baselines(prepared, images, images.recorded, rng) is images.recorded
+
+
+def test_only_a_single_network_with_a_baseline_bars_a_hopeless_fault(prepared, images, drifting):
+    single, members = (
+        Trained([], images.recorded, images.recorded, held_out, np.empty(0))
+        for held_out in (images.held_out, np.ones_like(images.held_out))
+    )
+    usual = calibration._hopeless_handicap(prepared, members)
+    assert calibration._hopeless_handicap(prepared, single) == usual
+    assert calibration._hopeless_handicap(drifting[0], members) == usual
+    assert calibration._hopeless_handicap(drifting[0], single) > usual
 
 
 def test_the_label_mask_is_out_of_reach():

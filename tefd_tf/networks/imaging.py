@@ -4,6 +4,7 @@ The image has a row for each span, a column for each sensor, and a channel for e
 pooled residual.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -43,6 +44,14 @@ def plain_means(pooling: Sequence[keras.Model]) -> np.ndarray:
     dynamics, (spans, width) = layer_of(pooling, "spans"), outputs_of(pooling)["means"].shape[2:]
     activity = (len(dynamics.spans) + len(dynamics.spread_spans)) * width
     return np.r_[: len(dynamics.spans) * width, activity : activity + spans * width]
+
+
+def baseline_means(pooling: Sequence[keras.Model]) -> np.ndarray:
+    """The columns of the `POOLED` features that are means measured from the baseline."""
+    outputs = outputs_of(pooling)
+    sizes = [math.prod(outputs[name].shape[2:]) for name in POOLED]
+    place = POOLED.index("shifts")
+    return sum(sizes[:place]) + np.arange(sizes[place])
 
 
 def build_features(

@@ -23,6 +23,7 @@ _SETTLED_ROWS = 48  # after a fault, until it has left the spans that limits are
 _NOVELTY_DISCOUNT = 0.9  # in `score`; a strange row is more often harmless than a known fault is
 _EARLY_ODDS = 2.0  # the log-odds that a fault needs in a run's first row, above any prior's
 _HOPELESS = 2.0  # log-odds off a fault that is seldom found, whose alarms would be nearly all false
+_BARRED = 10.0  # in its place: more than the log-odds that such a fault was seen to reach in error
 _BLANK_LEEWAY = 0.4  # in `Misfit`'s sizes: about what one blank in twenty adds
 _SELDOM = 0.2  # of a fault's held-out rows
 _NOVELTY_SHARE = 0.05  # of the false alarms, for faults that no class accounts for
@@ -62,7 +63,7 @@ def calibrate(prepared: Prepared, trained: Trained, false_alarm_rate: float) -> 
         # That one event is unlike the only other says little of the next.
         tried = prepared.folds.in_blocks | (independent_events(runs) >= FOLDS)
         hopeless = _hopeless(logits[trained.held_out], recorded.labels[trained.held_out], left)
-        held_back[1:] += _HOPELESS * (hopeless & tried[1:])
+        held_back[1:] += _hopeless_handicap(prepared, trained) * (hopeless & tried[1:])
         handicap.assign(handicaps=held_back)
         logits = np.asarray(handicap.held_back(logits, 0.0))
         # Where many faults are about equally likely in normal rows, their odds add up past it.
@@ -87,6 +88,17 @@ def _hopeless(logits: np.ndarray, labels: np.ndarray, rate: float) -> np.ndarray
     passed = odds > np.quantile(odds[labels == NORMAL], 1 - rate, axis=0)
     own = labels[:, None] == np.arange(1, logits.shape[1])
     return np.sum(passed & own, axis=0) < _SELDOM * own.sum(axis=0)
+
+
+def _hopeless_handicap(prepared: Prepared, trained: Trained) -> float:
+    """How far a fault that is seldom found is held back, in log-odds.
+
+    A network learns such a fault by the operating points of its events, and sees it in any odd
+    spell of normal operation. Members that learned from different folds disagree there, but a
+    single network is sure. Its false alarm then holds the baseline still, and so does not end.
+    """
+    has_members = trained.held_out.all()
+    return _BARRED if prepared.memory and not has_members else _HOPELESS
 
 
 def _clear_of_faults(runs: Runs, rows: np.ndarray, chosen: np.ndarray, reach: int) -> np.ndarray:

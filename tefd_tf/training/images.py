@@ -10,7 +10,13 @@ from tefd_tf.data.folds import FOLDS
 from tefd_tf.data.runs import NORMAL
 from tefd_tf.inference.scoring import Arrays, Scorer
 from tefd_tf.layers.tail_features import TailFeatures, in_tails
-from tefd_tf.networks.imaging import POOLED, build_features, feature_places, plain_means
+from tefd_tf.networks.imaging import (
+    POOLED,
+    baseline_means,
+    build_features,
+    feature_places,
+    plain_means,
+)
 from tefd_tf.settings import Settings
 from tefd_tf.statistics.prior import tail_correlation
 from tefd_tf.statistics.tails import fit_tails
@@ -32,6 +38,7 @@ class Images:
     places: of those features in the image, as `ResidualImage` takes them.
     correlation: R, `[classes, sensors]`: the mean `tail_correlation` of a sensor's features.
     independent: `[features]`, how many independent values of each normal operation showed.
+    from_baseline: `[features]` bool, those that are measured from the baseline.
     recorded: the samples of the runs themselves, with the stage's outputs as features.
     held_out: `[recorded]` bool, those of the fold that is kept for calibration.
     allowed: `[rows]` bool, the rows of the runs that may be learned from.
@@ -41,6 +48,7 @@ class Images:
     places: np.ndarray
     correlation: np.ndarray
     independent: np.ndarray
+    from_baseline: np.ndarray
     recorded: Samples
     held_out: np.ndarray
     allowed: np.ndarray
@@ -73,6 +81,7 @@ def choose_images(
         places=np.where(np.isin(shown, columns), np.searchsorted(columns, shown) + 1, 0),
         correlation=correlation[:, shown].mean(axis=(1, 3)),
         independent=independent[columns],
+        from_baseline=np.isin(columns, baseline_means(pooling)),
         recorded=replace(recorded, features=through(stage, recorded.features)),
         held_out=recorded.folds == fold,
         allowed=allowed,

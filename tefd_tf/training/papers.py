@@ -19,6 +19,7 @@ from tefd_tf.training import loop
 from tefd_tf.training.cpu_form import fastest_form
 from tefd_tf.training.episodes import Samples, recorded_share
 from tefd_tf.training.front import Prepared
+from tefd_tf.training.held_baseline import with_held_baselines
 from tefd_tf.training.images import Images, through
 from tefd_tf.training.members import draw
 from tefd_tf.training.pipeline import Batches, Tables
@@ -53,7 +54,11 @@ def train_on_images(
         shared["prior"] = "none" if mask is None else "given"
         shared["last_width"] = min(-(-_LAST_FEATURES // (spans * sensors)), max(recipe.widths))
         network = build_attn_cnn(spans, sensors, classes, recipe.widths, **shared)
-    batches = image_batches(prepared, images, spliced, mask, settings)
+    rng = np.random.default_rng([settings.seed, 1])  # apart from the stream that draws the batches
+    spliced, recorded = (
+        with_held_baselines(prepared, images, each, rng) for each in (spliced, images.recorded)
+    )
+    batches = image_batches(prepared, replace(images, recorded=recorded), spliced, mask, settings)
     optimizer = loop.one_cycle(recipe.learning_rate, len(batches), _WEIGHT_DECAY)
     description = f"Training {settings.network}"
     loop.train(fastest_form(network), batches, optimizer, description=description)
