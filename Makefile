@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 WORKERS ?= 2
 BIN := .venv/bin
 # A file's tests share their fixtures, so each file stays in one process. tests/conftest.py sets
@@ -31,10 +31,10 @@ check-wheel: .venv/.development
 
 setup: .venv/.installed
 
-# tensorflow-cpu holds the same files as tensorflow, so it must go first.
-.venv/.installed: requirements.txt pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip uninstall -qq -y tensorflow-cpu
+.venv/pyvenv.cfg: .python-version
+	$(PYTHON) -m venv --clear .venv
+
+.venv/.installed: .venv/pyvenv.cfg requirements.txt pyproject.toml
 	$(BIN)/python -m pip install -r requirements.txt -e .
 	touch $@
 

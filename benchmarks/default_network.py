@@ -3,7 +3,6 @@
 import tempfile
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from benchmarks.peers import lightgbm
 from experiments.compare import Data
@@ -13,10 +12,8 @@ from tefd_tf.datasets import load_braatz, load_rieth
 from tefd_tf.evaluation import evaluate
 from tefd_tf.model import fit, load
 
-Result = TypeVar("Result")
 
-
-def timed(work: Callable[[], Result]) -> tuple[Result, float]:
+def timed[Result](work: Callable[[], Result]) -> tuple[Result, float]:
     start = time.perf_counter()
     return work(), time.perf_counter() - start
 

@@ -57,7 +57,7 @@ def time_start(model: Path) -> None:
     )
 
 
-def one_run() -> "pd.DataFrame":
+def one_run() -> pd.DataFrame:
     from tefd_tf.datasets import load_braatz
 
     return load_braatz()[1].select([FAULT]).to_frame().drop(columns="label")

@@ -23,7 +23,7 @@ from tefd_tf.evaluation import evaluate
 from tefd_tf.inference.diagnosis import Diagnosis
 from tefd_tf.inference.scoring import Scorer
 from tefd_tf.model import FaultModel, fit
-from tefd_tf.networks.stages import chain
+from tefd_tf.networks.stages import chain, layer_of, stages_of
 from tefd_tf.reading import read_training, read_with
 from tefd_tf.settings import Settings
 
@@ -50,9 +50,10 @@ def load_plant(plant: Plant, data: Path) -> tuple[Runs, Runs]:
 
 def evidence_alone(model: FaultModel, test: Runs) -> float:
     """The rate of the evidence behind the mask: the best of any one span, or of all together."""
-    scorer = Scorer(chain(model.stages, ["trend"]), model.history)
+    stages = stages_of(model.network)
+    scorer = Scorer(chain(stages, ["trend"]), model.history)
     trend = scorer.over(lambda rows: {"rows": test.values[rows]}, test.bounds)["trend"]
-    evidence = np.asarray(model.layer("evidence_by_span")(trend[None]))
+    evidence = np.asarray(layer_of(stages, "evidence_by_span")(trend[None]))
     spans = evidence.reshape(len(trend), -1, len(model.classes)).swapaxes(0, 1)
     diagnoses = (to_diagnosis(each, model.classes) for each in (*spans, spans.sum(axis=0)))
     return max(evaluate(test, each).diagnosis_rate for each in diagnoses)

@@ -70,7 +70,7 @@ class PcaPerClass:
     def __init__(self, components: int) -> None:
         self.components = components
 
-    def fit(self, rows: np.ndarray, labels: np.ndarray) -> "PcaPerClass":
+    def fit(self, rows: np.ndarray, labels: np.ndarray) -> PcaPerClass:
         self.classes_ = np.unique(labels)
         self.models_ = [PCA(self.components).fit(rows[labels == each]) for each in self.classes_]
         return self

@@ -67,7 +67,7 @@ class FaultClassifier(ClassifierMixin, BaseEstimator):
         self.time = time
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, runs: Any = None) -> "FaultClassifier":
+    def fit(self, X: Any, y: Any, runs: Any = None) -> FaultClassifier:
         """`runs` has a value per row; a new run starts wherever it changes."""
         if y is None:
             raise InputError("FaultClassifier requires y to be passed, but the target y is None.")

@@ -30,6 +30,6 @@ def fits_in_memory(size: float) -> bool:
             return False
     try:
         mmap.mmap(-1, int(size) + 1).close()  # reserves the pages, and touches none
-    except (OSError, OverflowError):
+    except OSError, OverflowError:
         return False
     return True

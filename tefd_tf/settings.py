@@ -68,7 +68,7 @@ class Settings:
             raise InputError(f"Expected a seed from 0 to {2**31 - 1}, received {self.seed}.")
 
     @property
-    def recipe(self) -> "Recipe":
+    def recipe(self) -> Recipe:
         """The window, widths and learning rate, with the network's defaults filled in."""
         chosen = {name: getattr(self, name) for name in ("window", "widths", "learning_rate")}
         given = {name: value for name, value in chosen.items() if value is not None}

@@ -19,11 +19,11 @@ def pins():
     return {each.name.lower(): next(iter(each.specifier)).version for each in pinned}
 
 
-def test_every_dependency_has_a_lower_bound_and_a_pin_within_its_range():
+def test_every_dependency_is_pinned_at_its_lower_bound():
     pinned = pins()
     for each in RANGES:
-        assert {bound.operator for bound in each.specifier} & {">=", "=="}, each
-        assert pinned[each.name] in each.specifier, each
+        lowest = [bound.version for bound in each.specifier if bound.operator in (">=", "==")]
+        assert lowest == [pinned[each.name]], each
 
 
 def test_no_extra_or_pin_brings_a_second_build_of_tensorflow():

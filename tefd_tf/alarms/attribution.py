@@ -1,7 +1,5 @@
 """Which sensors make some rows abnormal."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 

@@ -1,7 +1,5 @@
 """The sensors behind each alarm of a diagnosis, as tables."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import fields
 from typing import TYPE_CHECKING, NamedTuple

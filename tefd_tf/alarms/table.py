@@ -1,7 +1,5 @@
 """The alarms of a whole diagnosis as a table, in the user's runs and times."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import numpy as np

@@ -52,7 +52,7 @@ def _register(command: Callable[..., None]) -> None:
             note("Error: The data does not fit in memory. Use fewer rows, or a longer --period.")
             raise typer.Exit(2) from None
 
-    # From Python 3.14, `wraps` does not copy annotations that were assigned, as `reading` does.
+    # `wraps` does not copy annotations that were assigned, as `reading` does.
     guarded.__annotations__ = command.__annotations__
     app.command()(guarded)
 

@@ -1,7 +1,5 @@
 """`tefd diagnose`."""
 
-from __future__ import annotations
-
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

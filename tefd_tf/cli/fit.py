@@ -1,7 +1,5 @@
 """`tefd fit`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Annotated

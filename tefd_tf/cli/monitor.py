@@ -1,7 +1,5 @@
 """`tefd monitor`."""
 
-from __future__ import annotations
-
 import io
 import json
 import sys

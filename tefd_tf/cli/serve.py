@@ -1,7 +1,5 @@
 """`tefd serve`."""
 
-from __future__ import annotations
-
 import gc
 import logging
 import os

@@ -21,7 +21,7 @@ def checking(check: Callable[[], None], lines: Iterator[str]) -> Iterator[Iterat
                 with busy:
                     check()
 
-    def one_at_a_time() -> Generator[str, None, None]:
+    def one_at_a_time() -> Generator[str]:
         for line in lines:
             with busy:
                 yield line

@@ -1,7 +1,5 @@
 """How to read a plant's data. Imports nothing heavy, so the CLI can build it at once."""
 
-from __future__ import annotations
-
 import codecs
 import math
 from collections.abc import Mapping, Sequence
@@ -113,7 +111,7 @@ class ReadOptions:
             try:
                 if getattr(self, name) is not None:
                     look_up(getattr(self, name))
-            except (LookupError, ValueError, OSError):
+            except LookupError, ValueError, OSError:
                 raise InputError(f"Unknown {flag(name)} {getattr(self, name)!r}.") from None
 
     def given(self) -> dict[str, Any]:

@@ -1,7 +1,5 @@
 """`Runs`: sensor history, validated once, in the form that everything after reading takes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 

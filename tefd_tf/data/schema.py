@@ -1,7 +1,5 @@
 """`Schema`: all that a model remembers of how its data was read."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 

@@ -132,8 +132,8 @@ def evaluate(
     detected = metrics.share_per_fault(has_data & (state != NORMAL), labels, scored)
     states = state_names(diagnosis.classes)
     cells = labels[scored].astype(np.int64) * len(states) + state[scored]
-    confusion = np.bincount(cells, minlength=len(runs.classes) * len(states))
-    confusion = confusion.reshape(-1, len(states))
+    counts = np.bincount(cells, minlength=len(runs.classes) * len(states))
+    confusion = counts.reshape(-1, len(states))
 
     log = alarm_log(diagnosis, runs.bounds, delays)
     events = event_delays(runs, log, truth, diagnosis.no_data_code)

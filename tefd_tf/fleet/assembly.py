@@ -70,13 +70,13 @@ class Assembly:
             told.add((owner, topic))
 
     def _discarded(self) -> Iterator[Notice]:
-        """One notice for each tag, with the sum of the counts that end the pieces' notices."""
+        """One notice for each tag, with the sum of the pieces' counts."""
         sensors = self._model.sensors
         counts, firsts = np.zeros(len(sensors), int), np.full(len(sensors), len(self._score))
         for notice in self._notices:
             if notice.kind == "discarded":
                 tag = sensors.index(notice.sensor)
-                counts[tag] += int(notice.text.split()[-1].rstrip(".").replace(",", ""))
+                counts[tag] += notice.count
                 firsts[tag] = min(firsts[tag], notice.row)
         return on_discarded(self._model, counts, firsts)
 

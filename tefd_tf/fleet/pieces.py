@@ -26,7 +26,7 @@ class Piece:
     def rows(self) -> np.ndarray:
         return ranges(self.starts, self.stops)
 
-    def tail(self, rows: int) -> "Piece":
+    def tail(self, rows: int) -> Piece:
         """At most so many of the last rows of its last stretch."""
         return Piece(np.maximum(self.starts[-1:], self.stops[-1:] - rows), self.stops[-1:])
 

@@ -31,7 +31,7 @@ class Baseline:
     age: int = 0
 
     @classmethod
-    def fresh(cls, memory: int, errors: int) -> "Baseline":
+    def fresh(cls, memory: int, errors: int) -> Baseline:
         return cls(memory, np.zeros((2, errors), np.float32))
 
     @property
@@ -72,7 +72,7 @@ class BaselineTrack:
     estimates: np.ndarray
 
     @classmethod
-    def of(cls, changes: dict[int, np.ndarray]) -> "BaselineTrack":
+    def of(cls, changes: dict[int, np.ndarray]) -> BaselineTrack:
         starts = sorted(changes)
         return cls(np.array(starts), np.array([changes[row] for row in starts]))
 

@@ -31,12 +31,14 @@ class Notice:
             `discarded` for readings that cannot be true, and were taken as missing.
         sensor: the tag.
         text: all of that as a sentence.
+        count: how many readings were `discarded`.
     """
 
     row: int
     kind: Literal["drift", "new_condition", "logging", "discarded"]
     sensor: str
     text: str
+    count: int = 0
 
 
 @dataclass(frozen=True, eq=False)

@@ -69,4 +69,4 @@ def on_discarded(model: Fitted, counts: np.ndarray, firsts: np.ndarray) -> Itera
     for tag in np.flatnonzero(counts):
         name = model.sensors[tag]
         text = f"Readings of {name!r} that cannot be true, taken as missing: {counts[tag]:,}."
-        yield Notice(int(firsts[tag]), "discarded", name, text)
+        yield Notice(int(firsts[tag]), "discarded", name, text, int(counts[tag]))

@@ -55,7 +55,7 @@ class UnitState:
     reported: Reported = field(default_factory=Reported)
 
     @classmethod
-    def of(cls, model: Fitted, unit: str | None) -> "UnitState":
+    def of(cls, model: Fitted, unit: str | None) -> UnitState:
         """`unit` is None where the data names no units."""
         is_new = model.warm_up and unit is not None and unit not in model.plant_units
         warm_up = WarmUp(model.warm_up, np.zeros((2, len(model.sensors)))) if is_new else None

@@ -67,6 +67,6 @@ class EachWindow(keras.layers.Layer):
         return {**super().get_config(), "classifier": classifier}
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "EachWindow":
+    def from_config(cls, config: dict[str, Any]) -> EachWindow:
         classifier = keras.saving.deserialize_keras_object(config["classifier"])
         return cls(**{**config, "classifier": classifier})

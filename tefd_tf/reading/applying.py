@@ -30,7 +30,7 @@ class WrongPeriod(InputError):
     """Data at a sampling period that is not the model's."""
 
     @classmethod
-    def of(cls, expected: float, found: float) -> "WrongPeriod":
+    def of(cls, expected: float, found: float) -> WrongPeriod:
         advice = f"Pass --period {expected:g} to resample it."
         if found > expected:
             advice = f"Export it at {expected:g} s, or fit a model with --period {found:g}."

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,8 +13,6 @@ from tefd_tf.errors import Guess, ReadingWarning, spelled
 from tefd_tf.reading.columns.tags import TagReport
 from tefd_tf.reading.time.times import Clock
 
-Rows = TypeVar("Rows", np.ndarray, pd.DataFrame)
-
 
 def take_rows(table: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
     """These rows of `table`, numbered from 0."""
@@ -24,7 +21,7 @@ def take_rows(table: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
     return in_order(table, rows).reset_index(drop=True)
 
 
-def in_order(values: Rows, rows: np.ndarray) -> Rows:
+def in_order[Rows: (np.ndarray, pd.DataFrame)](values: Rows, rows: np.ndarray) -> Rows:
     """`values[rows]`, without a copy where that changes nothing."""
     unchanged = len(rows) == len(values) and (rows[1:] > rows[:-1]).all()
     return values if unchanged else values.take(rows, axis=0)
@@ -68,7 +65,7 @@ class Reading:
     gaps: int = 0
     reports: tuple[TagReport, ...] = ()
 
-    def warn(self, stacklevel: int = 3) -> "Reading":
+    def warn(self, stacklevel: int = 3) -> Reading:
         """Gives the guesses among the notes as one warning, to the caller's caller."""
         if guesses := [note for note in self.notes if isinstance(note, Guess)]:
             warnings.warn(spelled(" ".join(guesses)), ReadingWarning, stacklevel=stacklevel)

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from tefd_tf.errors import InputError
 from tefd_tf.limits import MAX_WAITING_ROWS
@@ -16,7 +16,6 @@ from tefd_tf.service.plant import Plant, Receipt
 _TICK_SECONDS = 0.5
 _RETRY_SECONDS = 2.0  # after a failure, such as a full disk
 _log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 
 class Busy(Exception):
@@ -50,7 +49,7 @@ class Engine:
         self._stopping = False
 
     @contextmanager
-    def running(self) -> Iterator["Engine"]:
+    def running(self) -> Iterator[Engine]:
         thread = threading.Thread(target=self._run, name="engine")
         thread.start()
         try:
@@ -70,7 +69,7 @@ class Engine:
         self.check_room()
         return self._submit(_Job(Future(), requests))
 
-    def act(self, action: Callable[[Plant], T]) -> Future[T]:
+    def act[T](self, action: Callable[[Plant], T]) -> Future[T]:
         """Runs `action` in a transaction. It may raise `InputError` before it changes a unit."""
         return self._submit(_Job(Future(), action=action))
 

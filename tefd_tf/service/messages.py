@@ -96,7 +96,7 @@ class Fields:
                 )
             else:
                 seconds = -1 if others else _DEFAULT_SHELF
-        except (ValueError, TypeError, OverflowError):
+        except ValueError, TypeError, OverflowError:
             seconds = -1
         if not 0 <= seconds <= MAX_SHELVING_SECONDS:
             raise InputError(

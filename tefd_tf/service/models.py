@@ -23,15 +23,15 @@ class Served:
     model: FaultModel
 
     @classmethod
-    def kept(cls, folder: StateFolder, model_id: str) -> "Served":
+    def kept(cls, folder: StateFolder, model_id: str) -> Served:
         return cls(model_id, load(folder.models / model_id))
 
     @classmethod
-    def copied(cls, folder: StateFolder, source: Path) -> "Served":
+    def copied(cls, folder: StateFolder, source: Path) -> Served:
         model = load(source)
         return cls(folder.keep_model(source), model)
 
-    def compiled(self) -> "Served":
+    def compiled(self) -> Served:
         """Scores and explains a row, so that the first real ones need not wait for that."""
         row = LiveRow(self.model.normal_value.astype(np.float32), True, {}, None)
         diagnose_together({LiveScorer(self.model): [row]})

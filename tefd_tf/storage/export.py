@@ -1,7 +1,5 @@
 """SavedModel and ONNX files that run without this package."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable
 from pathlib import Path

@@ -31,7 +31,7 @@ class Checkpoint:
                 if saved["key"] != self._key:
                     return 0
                 arrays, steps = [saved[f"arr_{i}"] for i in range(len(variables))], saved["steps"]
-        except (OSError, EOFError, ValueError, KeyError, BadZipFile):
+        except OSError, EOFError, ValueError, KeyError, BadZipFile:
             return 0  # there is none, or it is damaged: training starts afresh
         for variable, array in zip(variables, arrays, strict=True):
             variable.assign(array)

@@ -128,7 +128,7 @@ def stored_space(folder: Path) -> Space | None:
         state = json.loads((folder / STATE).read_bytes())["oracle"]["hyperparameters"]
         configs = [each["config"] for each in state["space"] if each["class_name"] == "Choice"]
         return {each["name"]: (each["default"], each["values"]) for each in configs}
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return None  # there is none, or `Durable.open` will say what is wrong with it
 
 

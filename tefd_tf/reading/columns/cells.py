@@ -56,7 +56,7 @@ class Cells:
     def hashes(self) -> np.ndarray:
         return row_hashes(self.values)
 
-    def only(self, columns: list[int]) -> "Cells":
+    def only(self, columns: list[int]) -> Cells:
         """These tags, in this order."""
         if columns == list(range(len(self.tags))):
             return self

@@ -60,7 +60,7 @@ class _LoggingPattern:
     regular: bool
 
     @classmethod
-    def of(cls, column: np.ndarray, bounds: np.ndarray) -> "_LoggingPattern":
+    def of(cls, column: np.ndarray, bounds: np.ndarray) -> _LoggingPattern:
         logged = np.flatnonzero(~np.isnan(column))
         run = np.searchsorted(bounds, logged, side="right")
         silence = np.minimum(np.r_[logged[1:], len(column)], bounds[run]) - logged

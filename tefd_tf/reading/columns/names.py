@@ -3,13 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 FILE_COLUMN = "file"  # stands for the name of each row's file, unless a column is called so
-Names: TypeAlias = tuple[np.ndarray, list[str]]  # a code per cell, and the name of each code
+type Names = tuple[np.ndarray, list[str]]  # a code per cell, and the name of each code
 _BLANKS = {"", "nan", "na", "n/a", "#n/a", "null", "nat", "<na>", "-"}
 _WHOLE = re.compile(r"(-?\d+)[.,]0+")
 _IGNORED = re.compile(r"[\s_]+|\.$")

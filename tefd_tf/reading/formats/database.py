@@ -20,7 +20,7 @@ def query_table(address: str, query: str | None) -> FrameTable:
         ) from None
     try:
         url = sqlalchemy.make_url(address)
-    except (sqlalchemy.exc.ArgumentError, ValueError):
+    except sqlalchemy.exc.ArgumentError, ValueError:
         url = None
     # After a second @, part of the password would pass for the host, which errors repeat.
     if url is None or (url.host and "@" in address.partition(url.host)[2] + url.host):

@@ -90,7 +90,7 @@ def _day(date: str, rest: str, day_first: bool | None) -> tuple[float, bool, boo
         # pandas would also read `now`, `May` and `12`.
         stamp = pd.Timestamp(text if re.search(r"\d{4}\D|\D\d{4}", text) else None)
         return stamp.timestamp() - ahead, True, bool(offset or stamp.tzinfo)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return np.nan, False, False
 
 

@@ -44,7 +44,7 @@ class Timeline:
     copies: np.ndarray = field(default_factory=lambda: np.zeros((2, 0), int))
 
     @cached_property
-    def steps(self) -> "Steps":
+    def steps(self) -> Steps:
         if self.seconds is None:
             return Steps(*np.zeros((3, 0), int))
         moves = self.starts | _changes(self.seconds)
@@ -53,16 +53,16 @@ class Timeline:
         at, shared = at[inside], np.diff(at, prepend=at[:1])[inside]
         return Steps(at, np.diff(self.seconds)[(moves & ~self.starts)[1:]], shared)
 
-    def cut_at(self, rows: np.ndarray) -> "Timeline":
+    def cut_at(self, rows: np.ndarray) -> Timeline:
         starts = self.starts.copy()
         starts[rows] = True
         return replace(self, starts=starts)
 
-    def take(self, at: np.ndarray | slice) -> "Timeline":
+    def take(self, at: np.ndarray | slice) -> Timeline:
         seconds = None if self.seconds is None else self.seconds[at]
         return replace(self, rows=self.rows[at], starts=self.starts[at], seconds=seconds)
 
-    def without_copies(self, hashes: Callable[[], np.ndarray]) -> "Timeline":
+    def without_copies(self, hashes: Callable[[], np.ndarray]) -> Timeline:
         """Without rows that repeat the time and the readings of the row before."""
         if self.seconds is None or not (copy := ~(self.starts | _changes(self.seconds))).any():
             return self
@@ -71,7 +71,7 @@ class Timeline:
         copies = np.array([self.rows[copy], self.rows[first[copy]]])
         return replace(self.take(~copy), copies=copies)
 
-    def with_fillers(self, schema: Schema) -> "Timeline":
+    def with_fillers(self, schema: Schema) -> Timeline:
         steps = self.steps
         lost = lost_rows(steps.length, steps.shared, schema)
         if not lost.any() or self.seconds is None:
@@ -93,7 +93,7 @@ class Timeline:
         places[self.copies[0]] = places[self.copies[1]]
         return places
 
-    def by_start(self, unit: np.ndarray) -> "Timeline":
+    def by_start(self, unit: np.ndarray) -> Timeline:
         """With each unit's runs in time order. `unit` has a code per input row."""
         assert self.seconds is not None
         bounds = np.r_[np.flatnonzero(self.starts), len(self.rows)]

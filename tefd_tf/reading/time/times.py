@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,7 +34,7 @@ _UNIT_IN_NAME = {
 }
 _JUDGED_CELLS = 1000
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[-+]\d\d:?\d\d)?")
-Times: TypeAlias = tuple[np.ndarray, np.ndarray, "Clock"]
+type Times = tuple[np.ndarray, np.ndarray, Clock]
 
 
 @dataclass(frozen=True)

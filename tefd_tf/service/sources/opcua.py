@@ -88,7 +88,8 @@ class OpcUaSource(Source):
 
     async def _subscribe(self, client: Client) -> None:
         root = self.address.options.get("node")
-        units = await self._units(client, client.get_node(root) if root else client.nodes.objects)
+        top = client.get_node_from_string(root) if root else client.nodes.objects
+        units = await self._units(client, top)
         if not units:
             tags = listing([tag.name for tag in self.schema.tags])
             raise InputError(f"The server has no variables named like the model's tags: {tags}.")
@@ -97,9 +98,9 @@ class OpcUaSource(Source):
         self._places = {node: (u, tag) for u, own in units.items() for tag, node in own.items()}
         subscription = await client.create_subscription(_PUBLISHING_MS, self)
         nodes = [client.get_node(node) for node in self._places]
-        results = await subscription.subscribe_data_change(nodes, queuesize=_QUEUED_CHANGES)
+        results = await subscription.subscribe_data_change_many(nodes, queuesize=_QUEUED_CHANGES)
         for node, result in zip(nodes, results, strict=True):
-            if isinstance(result, ua.StatusCode):  # refused, so that tag reads as lost
+            if isinstance(result, ua.UaStatusCodeError):  # refused, so that tag reads as lost
                 unit, tag = self._places[node.nodeid]
                 self._samplers[unit].add(tag, _UNUSABLE, 0, time.monotonic())
 

@@ -96,7 +96,7 @@ class Excerpt:
     records: Sequence[Row]
 
     @classmethod
-    def of(cls, db: Database, unit: str, *spans: tuple[int, int | None]) -> "Excerpt":
+    def of(cls, db: Database, unit: str, *spans: tuple[int, int | None]) -> Excerpt:
         """Each span is a first and a last row number, or None for all that follow."""
         query = "SELECT * FROM rows WHERE unit = ? AND number BETWEEN ? AND ?"
         found = {
