@@ -9,7 +9,7 @@ from conftest import CLASSES, simulate
 
 from tefd_tf import InputError, Runs
 from tefd_tf.evaluation import evaluate
-from tefd_tf.inference import scoring
+from tefd_tf.inference import graph
 
 
 def test_it_diagnoses_unseen_runs_at_the_chosen_rate(model):
@@ -56,7 +56,7 @@ def test_run_order_and_chunk_size_change_nothing(model, test_runs, seed, monkeyp
     holes = np.where(rng.random(test_runs.values.shape) < 0.02, np.nan, test_runs.values)
     runs = replace(test_runs, values=holes)
     expected, order = model.diagnose_runs(runs), rng.permutation(len(runs))
-    monkeypatch.setattr(scoring, "_BATCH_ROWS", int(rng.integers(40, 200)))
+    monkeypatch.setattr(graph, "_BATCH_ROWS", int(rng.integers(40, 200)))
     found = model.diagnose_runs(runs.select(order))
     rows = np.arange(len(holes)).reshape(len(runs), -1)[order].ravel()
     np.testing.assert_allclose(found.probabilities, expected.probabilities[rows], atol=1e-5)

@@ -89,11 +89,11 @@ def test_memory_stays_flat(model, table):
     ours = [tracemalloc.Filter(True, "*/tefd_tf/*")]
     tracemalloc.start()
     try:
-        for _ in range(3):
+        for _ in range(7):  # enough rows to stand out from the libraries' small caches
             replay(monitor, table.iloc[280:400])
             gc.collect()
             used.append(sum(t.size for t in tracemalloc.take_snapshot().filter_traces(ours).traces))
     finally:
         tracemalloc.stop()
     assert used[0] > 0
-    assert used[2] - used[1] < 120 * 24  # less than the readings of those rows would take
+    assert used[6] - used[1] < 5 * 120 * 24  # less than the readings of those rows would take

@@ -2,7 +2,6 @@
 
 import ast
 import inspect
-import json
 import subprocess
 import sys
 from importlib import import_module
@@ -50,7 +49,11 @@ def test_evaluate_gives_the_same_figures_for_a_file_for_runs_and_for_a_diagnosis
         tefd_tf.evaluate(test_runs, model.diagnose_runs(test_runs)),
     ]
     assert results[0].diagnosis_rate > 0.9
-    figures = [json.loads(each.to_json()) | {"training_overlap": None} for each in results]
+    # A file lists its classes in another order.
+    figures = [
+        (each.accuracy, each.alarms.events, {f.name: f.diagnosis_rate for f in each.faults})
+        for each in results
+    ]
     assert figures[0] == figures[1] == figures[2]
 
 

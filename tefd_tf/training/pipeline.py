@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,9 @@ class Batches:
         with tf.device("CPU"):
             tables = {name: tf.constant(table) for name, table in self.tables.items()}
             steps = tf.data.Dataset.from_tensor_slices(self.order)
-            return steps.map(lambda step: self.assemble(tables, step)).prefetch(4)
+            # AutoGraph would parse and rewrite every function that this calls, to no purpose.
+            assemble = tf.autograph.experimental.do_not_convert(partial(self.assemble, tables))
+            return steps.map(assemble).prefetch(4)
 
 
 def window_batches(

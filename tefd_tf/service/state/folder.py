@@ -97,7 +97,7 @@ class StateFolder:
         return model_id
 
     def _connect(self, create: bool = False) -> Database:
-        db = sqlite3.connect(self.path / DATABASE, _BUSY_SECONDS, check_same_thread=False)
+        db = sqlite3.connect(self.path / DATABASE, timeout=_BUSY_SECONDS, check_same_thread=False)
         db.row_factory = sqlite3.Row
         try:
             if create and not db.execute("SELECT 1 FROM sqlite_master").fetchone():
