@@ -5,6 +5,7 @@ import pytest
 from slow_tests import SLOW_TESTS
 
 from tefd_tf.data.runs import Runs
+from tefd_tf.storage import predictors
 
 SENSORS = ("flow", "pressure", "level", "temperature", "valve", "speed")
 CLASSES = ("normal", "leak", "noisy", "drift")
@@ -18,6 +19,16 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
     places = {name: place for place, name in enumerate(SLOW_TESTS)}
     items.sort(key=lambda item: places.get(item.path.name, len(places)))
+
+
+@pytest.fixture(autouse=True)
+def saving_without_graphs(request, monkeypatch):
+    """Compiling takes seconds, so a test's own saves skip it unless it is marked `compiles`.
+
+    Fixtures of a wider scope, and other processes, do compile.
+    """
+    if not request.node.get_closest_marker("compiles"):
+        monkeypatch.setattr(predictors, "_compiled", lambda model: model.definition.compiled)
 
 
 def simulate(runs_per_class=4, rows=240, seed=0, classes=CLASSES):

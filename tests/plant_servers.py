@@ -130,5 +130,5 @@ class OpcUa(Restartable):
             for tag in self._tags:
                 node, good = self._nodes[row["unit"], tag], row[tag] is not None
                 status = ua.StatusCode(ua.StatusCodes.Good if good else ua.StatusCodes.Uncertain)
-                value = ua.Variant(row[tag] if good else 0.0)
+                value = ua.Variant(row[tag] if good else 0.0, ua.VariantType.Double)
                 await node.write_value(ua.DataValue(value, status, stamp))

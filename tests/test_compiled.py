@@ -13,6 +13,7 @@ import tefd_tf
 from tefd_tf import InputError
 from tefd_tf.storage import compiling, graphs
 
+pytestmark = pytest.mark.compiles
 FORMAT_2 = Path(__file__).parent / "format_2"
 ROWS = FORMAT_2 / "rows.csv"
 WITHOUT_KERAS = """
@@ -44,8 +45,8 @@ def copy(with_baseline, tmp_path):
     return Path(shutil.copytree(with_baseline, tmp_path / "copy"))
 
 
-def assert_recorded(model):
-    found, recorded = model.diagnose(ROWS), pd.read_csv(FORMAT_2 / "stream_cnn.csv")
+def assert_recorded(model, name="stream_cnn"):
+    found, recorded = model.diagnose(ROWS), pd.read_csv(FORMAT_2 / f"{name}.csv")
     assert found["state"].tolist() == recorded["state"].tolist()
     numbers = ["score", *recorded.filter(like="p_")]
     np.testing.assert_allclose(found[numbers], recorded[numbers], atol=1e-4)
@@ -60,6 +61,15 @@ def test_compiled_graphs_give_the_recorded_outputs_in_batch_and_live(with_baseli
         scores += [state.score for state in monitor.states]
     np.testing.assert_allclose(scores, model.diagnose(ROWS)["score"], atol=1e-4)
     assert "network" not in vars(model.definition)
+
+
+@pytest.mark.slow
+def test_the_attention_cnn_compiles_too(tmp_path):
+    tefd_tf.load(FORMAT_2 / "attn_cnn").save(tmp_path / "model")
+    model = tefd_tf.load(tmp_path / "model")
+    assert_recorded(model, "attn_cnn")
+    assert "network" not in vars(model.definition)
+    assert len(model.attention(ROWS))
 
 
 def test_compiled_graphs_explain_as_keras_does(with_baseline):

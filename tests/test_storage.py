@@ -37,7 +37,7 @@ def assert_gives_recorded_outputs(model, folder, name):
 def test_models_of_format_1_give_their_recorded_outputs_also_once_saved_again(network, tmp_path):
     model = tefd_tf.load(FORMAT_1 / network)
     assert_gives_recorded_outputs(model, FORMAT_1, network)
-    model.save(tmp_path / "again", compiled=network == "lg_cnn")
+    model.save(tmp_path / "again")
     assert json.loads((tmp_path / "again/model.json").read_text())["format_version"] == 2
     assert_gives_recorded_outputs(tefd_tf.load(tmp_path / "again"), FORMAT_1, network)
 

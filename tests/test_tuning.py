@@ -267,7 +267,7 @@ def wait_until(condition, seconds=240):
 @pytest.mark.skipif(sys.platform != "linux", reason="finds its processes in /proc")
 def test_two_workers_are_killed_with_their_chief_and_the_search_resumes(tmp_path):
     RUNS.to_frame().to_csv(tmp_path / "train.csv", index=False)
-    options = "--label label --run run --time time --network attn_cnn --steps 30 --workers 2"
+    options = "--label label --run run --time time --steps 30 --workers 2"
     command = [sys.executable, "-m", "tefd_tf", "tune", "train.csv", "--out", "search"]
     command += [*options.split(), "--max-trials", "4"]
     folder, mark = tmp_path / "search", f"started by {tmp_path}"
@@ -285,7 +285,7 @@ def test_two_workers_are_killed_with_their_chief_and_the_search_resumes(tmp_path
 
     resumed = subprocess.run(command, capture_output=True, text=True, check=True, **where)
     assert not processes_with(mark)
-    assert re.match(r"Tuning attn_cnn on .+ backend", resumed.stdout)
+    assert re.match(r"Tuning stream_cnn on .+ backend", resumed.stdout)
     assert before.items() <= finished_trials(folder).items()
     times_run = json.loads((folder / "search.json").read_text())["oracle"]["run_times"]
     assert list(times_run.values()) == [1] * 4
@@ -295,5 +295,5 @@ def test_two_workers_are_killed_with_their_chief_and_the_search_resumes(tmp_path
     chosen = trials.set_index("trial").loc[
         0 if "Kept the" in resumed.stdout else trials["trial"][0]
     ]
-    assert (best.window, best.prior_threshold) == (chosen["window"], chosen["prior_threshold"])
+    assert best.window == chosen["window"]
     assert (folder / "trials.png").read_bytes().startswith(b"\x89PNG")

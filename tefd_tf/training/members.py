@@ -21,6 +21,7 @@ _CONTROL_SHARE = 0.6  # of those
 _CONTROL_ROWS = (64, 512)  # a normal stretch must be this long, and this much of it counts as near
 _WEIGHT_DECAY = 0.05
 _CHUNK_ROWS = 8192
+_WORTH_COMPILING = 3e8  # steps times weights, from which XLA saves more seconds than it takes
 
 
 def draw(
@@ -71,7 +72,8 @@ def train_heads(
     inputs = {name: keras.Input((width,), name=name) for name, width in widths.items()}
     model = keras.Model(inputs, ops.stack(call_heads(heads, inputs), axis=1))
     optimizer = loop.one_cycle(rate, len(batches), _WEIGHT_DECAY)
-    loop.train(model, batches, optimizer, _loss_of_members, description, xla=True)
+    xla = len(batches) * model.count_params() > _WORTH_COMPILING
+    loop.train(model, batches, optimizer, _loss_of_members, description, xla)
     return model
 
 
