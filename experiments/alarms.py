@@ -74,9 +74,9 @@ def with_recovery(runs: Runs) -> Runs:
     """Each fault run, followed at once by the start of a normal run."""
     faults = run_faults(runs)
     faulty = np.flatnonzero(faults != NORMAL)
-    calm = runs.bounds[np.resize(np.flatnonzero(faults == NORMAL), len(faulty))]
-    starts = np.column_stack([runs.bounds[faulty], calm])
-    stops = np.column_stack([runs.bounds[faulty + 1], calm + RECOVERY_ROWS])
+    normal = runs.bounds[np.resize(np.flatnonzero(faults == NORMAL), len(faulty))]
+    starts = np.column_stack([runs.bounds[faulty], normal])
+    stops = np.column_stack([runs.bounds[faulty + 1], normal + RECOVERY_ROWS])
     rows = ranges(starts.ravel(), stops.ravel())
     bounds = np.r_[0, np.cumsum((stops - starts).sum(axis=1))]
     values, labels = runs.values[rows], labels_of(runs)[rows]

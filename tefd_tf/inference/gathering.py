@@ -31,7 +31,7 @@ class Gatherer:
     def scored(self, unit: UnitState, first: int, values: np.ndarray, outputs: Arrays) -> None:
         """The network's `outputs` for the unit's next rows, which read `values`."""
         self._note(unit, first)
-        self._notices += unit.absorb(self.model, values, outputs, first)
+        self._notices += unit.update(self.model, values, outputs, first)
         self._write(first, outputs)
         if (discarded := outputs["discarded"] > 0).any():
             self._discarded += discarded.sum(axis=0)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tefd_tf.data.outputs import AVERAGED, ERROR_KINDS, HELD, ROUNDED
+from tefd_tf.data.runs import NORMAL
 from tefd_tf.inference.diagnosis import Notice
 from tefd_tf.inference.fitted import Fitted
 from tefd_tf.inference.graph import Arrays
@@ -29,7 +30,9 @@ class Reported:
 
     def on_rows(self, model: Fitted, outputs: Arrays, first: int) -> Iterator[Notice]:
         """`outputs` are the network's for some rows, of which `first` numbers the first."""
-        coarser, beyond = outputs["coarser"], outputs["beyond"]
+        state, beyond = outputs["state"], outputs["beyond"]
+        # A fault that pins a tag at a limit makes it look coarse, and the logging is not to blame.
+        coarser = outputs["coarser"] * ((state == NORMAL) | (state >= len(model.classes)))[:, None]
         for code in _LOGGING.keys() - self.logging if coarser.any() else ():
             if (rows := (coarser == code).any(axis=1)).any():
                 self.logging.append(code)

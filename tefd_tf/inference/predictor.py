@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from tefd_tf import progress
-from tefd_tf.data import validation
+from tefd_tf.data import fingerprint
 from tefd_tf.data.outputs import ERROR_KINDS
 from tefd_tf.data.runs import Runs
 from tefd_tf.errors import InputError
@@ -72,4 +72,4 @@ class Predictor(Fitted):
 
     def overlap(self, runs: Runs) -> float:
         """An estimate of the share of these rows that the model was trained on."""
-        return validation.overlap(self.fingerprint, runs)
+        return fingerprint.overlap(self.fingerprint, runs)

@@ -30,7 +30,7 @@ class WarmUp:
 @dataclass(eq=False)
 class UnitState:
     """Plain data. The network is scored on `values - levels` with `baseline.estimate`, and
-    `absorb` takes the result: never past the end of `warm_up`, or the baseline's next update.
+    `update` takes the result: never past the end of `warm_up`, or the baseline's next update.
 
     Attributes:
         baseline: follows slow drift.
@@ -76,7 +76,7 @@ class UnitState:
             **{name: np.full(rows, code, np.int32) for name, code in codes.items()},
         }
 
-    def absorb(
+    def update(
         self, model: Fitted, values: np.ndarray, outputs: Arrays, first: int
     ) -> list[Notice]:
         """Corrects `state` and `suspect` in `outputs` by what came before these rows.

@@ -3,8 +3,8 @@
 from typing import Any
 
 from tefd_tf.backend import Tensor, keras, ops
+from tefd_tf.data.outputs import ERROR_KINDS
 from tefd_tf.layers.fitted import FittedLayer, unflatten
-from tefd_tf.layers.relations import ERROR_KINDS
 
 CHARTS = ("means", "shifts", "spreads")
 

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from tefd_tf.backend import Tensor, keras, ops
+from tefd_tf.data.outputs import ERROR_KINDS
 from tefd_tf.layers.fitted import FittedLayer
-from tefd_tf.layers.relations import ERROR_KINDS, FORECAST_LAGS
+from tefd_tf.layers.relations import FORECAST_LAGS
 from tefd_tf.layers.trailing import position, trailing_sums
 
 SHORT_SPANS = (2, 8, 32)

@@ -26,7 +26,7 @@ class LagStack(FittedLayer):
     Takes `[batch, time, sensors]` with NaN where missing. Returns, all `[batch, time, ...]`:
         stack `[(lags + 1) * sensors + 1]`, in the dtype of `widen`.
         seen `[sensors]`: 1 where the row had a reading, and 0 where not.
-        lost `[sensors]`: the share of each sensor's own error that the estimates have absorbed,
+        lost `[sensors]`: the share of each sensor's own error that the estimates take up,
             which is the sum of its squared partial correlations with them.
     """
 
@@ -35,16 +35,18 @@ class LagStack(FittedLayer):
         self.sensors, self.lags, self.lookback = sensors, lags, lags
         self.width = (lags + 1) * sensors + 1
         self.root = self.hold(self.width, self.width - 1, name="root")
-        self.absorbs = self.hold(self.width, sensors, name="absorbs")
-        self.revives = self.hold(self.width - 1, self.width, name="revives")
+        self.partial_correlations = self.hold(self.width, sensors, name="partial_correlations")
+        self.dead_solver = self.hold(self.width - 1, self.width, name="dead_solver")
 
     def assign_root(self, root: np.ndarray) -> None:
-        sensors = self.absorbs.shape[1]
+        sensors = self.partial_correlations.shape[1]
         unit = root / np.linalg.norm(root, axis=1, keepdims=True).clip(1e-30)
-        revives = np.zeros(root.T.shape)
+        dead_solver = np.zeros(root.T.shape)
         for cells in np.arange(self.width - 1).reshape(-1, sensors).T:
-            revives[:, cells] = np.linalg.pinv(root[cells])
-        self.assign(root=root, absorbs=(unit @ unit[:sensors].T) ** 2, revives=revives)
+            dead_solver[:, cells] = np.linalg.pinv(root[cells])
+        self.assign(
+            root=root, partial_correlations=(unit @ unit[:sensors].T) ** 2, dead_solver=dead_solver
+        )
 
     def call(self, scaled: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         missing = ops.isnan(scaled)
@@ -86,6 +88,7 @@ class LagStack(FittedLayer):
 
         # Conjugate gradients: unlike a solve per row, a few matrix products serve the whole batch.
         root = widen(self.root)
+        transposed = ops.transpose(root)  # here, or onnxruntime would copy it in each iteration
         scale = widen(free) / (ops.sum(root * root, axis=1) + 1e-12)
 
         def dot(a: Tensor, b: Tensor) -> Tensor:
@@ -98,7 +101,7 @@ class LagStack(FittedLayer):
 
         def improve(_: Tensor, state: tuple) -> tuple:
             stack, error, direction, last_gain = state
-            slope = project(error, ops.transpose(root))
+            slope = project(error, transposed)
             gain = dot(slope * scale, slope)
             faint = _FAINT * (dot(error, error) / self.width + 1e-3)
             direction = direction * (gain / (last_gain + faint)) - slope * scale
@@ -108,9 +111,9 @@ class LagStack(FittedLayer):
         dead = math.prod(widen(ops.isnan(row)) for row in rows)
         dead = ops.concatenate([dead] * len(rows) + [widen(0 * one)], axis=1)
         error = project(start, root)
-        revived = along(dead * project(error, self.revives), start, error)
-        state = (*revived, ops.zeros_like(start), widen(one))
-        lost = ops.minimum(ops.matmul(ops.cast(free, "float32"), self.absorbs), 1.0)
+        solved = along(dead * project(error, self.dead_solver), start, error)
+        state = (*solved, ops.zeros_like(start), widen(one))
+        lost = ops.minimum(ops.matmul(ops.cast(free, "float32"), self.partial_correlations), 1.0)
         return ops.fori_loop(0, _ITERATIONS, improve, state)[0], lost
 
     def compute_output_shape(self, scaled_shape: tuple) -> tuple:

@@ -3,10 +3,10 @@
 from typing import Any
 
 from tefd_tf.backend import Tensor, keras, ops
+from tefd_tf.data.outputs import ERROR_KINDS
 from tefd_tf.layers.control_limits import CHARTS
 from tefd_tf.layers.decision import likeliest_fault
 from tefd_tf.layers.fitted import FittedLayer, indicator, largest, project
-from tefd_tf.layers.relations import ERROR_KINDS
 
 # Shares of what one tag explains that may be left over: to doubt a fault's name, and to blame the
 # tag. A fault of the process that shows mainly in one tag still leaves a trace in the others.

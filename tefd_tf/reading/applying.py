@@ -18,7 +18,7 @@ from tefd_tf.reading.columns.stopped import StopCondition
 from tefd_tf.reading.columns.values import Tally
 from tefd_tf.reading.columns.vocabulary import why_not_a_sensor
 from tefd_tf.reading.formats.sources import Source
-from tefd_tf.reading.history import History, with_numbered_runs
+from tefd_tf.reading.history import HistoryReader, with_numbered_runs
 from tefd_tf.reading.result import Reading
 from tefd_tf.reading.time.grid import logging_step
 
@@ -135,12 +135,12 @@ def adapted(schema: Schema, given: ReadOptions) -> Schema:
 
 def _open(
     schema: Schema, source: Source, labels: bool, overrides: dict[str, Any]
-) -> tuple[Schema, History]:
+) -> tuple[Schema, HistoryReader]:
     given = ReadOptions(**overrides)
     if not labels:
         given = replace(given, label=None, events=None, group=None)
     schema = adapted(schema, given)
-    history = History(source, given, schema, labels)
+    history = HistoryReader(source, given, schema, labels)
     if labels and history.roles.label is None and given.events is None:
         wanted = f" {schema.options.label!r}" if schema.options.label else ""
         raise InputError(
@@ -151,11 +151,11 @@ def _open(
     return schema, history
 
 
-def _uses_grid(schema: Schema, history: History) -> bool:
+def _uses_grid(schema: Schema, history: HistoryReader) -> bool:
     return bool(history.roles.long or (schema.grid and history.roles.time))
 
 
-def _read_whole(schema: Schema, history: History, labels: bool) -> Reading:
+def _read_whole(schema: Schema, history: HistoryReader, labels: bool) -> Reading:
     if history.roles.long:
         cells = _read_long(schema, history)
     else:
@@ -168,7 +168,7 @@ def _read_whole(schema: Schema, history: History, labels: bool) -> Reading:
     return history.reading(schema, values, labels=history.labels() if labels else None)
 
 
-def _read_long(schema: Schema, history: History) -> Cells:
+def _read_long(schema: Schema, history: HistoryReader) -> Cells:
     cells, others = history.cells.long(list(schema.tags), history.options.ignore)
     if np.all(cells.tag == -1):  # some absent tags are ordinary when logging is on change
         check_present(schema, {}, others, history.tables.name)
@@ -176,7 +176,7 @@ def _read_long(schema: Schema, history: History) -> Cells:
     return cells
 
 
-def _spelling(schema: Schema, history: History) -> dict[str, str]:
+def _spelling(schema: Schema, history: HistoryReader) -> dict[str, str]:
     """The column of each tag that the data has and that is not to be ignored."""
     tables = history.tables
     spelling = match((tag.name for tag in schema.tags), tables.columns)
@@ -190,7 +190,7 @@ def _spelling(schema: Schema, history: History) -> dict[str, str]:
     return spelling
 
 
-def _note_unused(history: History, names: list[str]) -> None:
+def _note_unused(history: HistoryReader, names: list[str]) -> None:
     expected = match([*history.options.ignore, history.options.label or ""], names).values()
     if unused := [name for name in names if name not in expected and not why_not_a_sensor(name)]:
         history.notes.append(Guess(f"The model does not use {listing(unused)}."))
@@ -210,7 +210,11 @@ def check_present(
 
 
 def _arrange(
-    schema: Schema, history: History, cells: Cells, grid: bool, hashes: Callable[[], np.ndarray]
+    schema: Schema,
+    history: HistoryReader,
+    cells: Cells,
+    grid: bool,
+    hashes: Callable[[], np.ndarray],
 ) -> None:
     history.arrange(cells, hashes)
     if not grid and schema.stamps != "coarse":

@@ -1,4 +1,4 @@
-"""`History`: the steps of reading that training, diagnosis and streaming share."""
+"""`HistoryReader`: the steps of reading that training, diagnosis and streaming share."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -47,7 +47,7 @@ from tefd_tf.reading.time.times import (
 _WHOLE = r"(0|[1-9][0-9]{0,14})(\.0+)?"
 
 
-class History:
+class HistoryReader:
     """A source on its way to `Runs`: call `arrange`, `end_runs_at_gaps`, `place`, `reading`."""
 
     line: Timeline

@@ -14,7 +14,7 @@ from tefd_tf.reading.columns.names import listing
 from tefd_tf.reading.columns.selection import left_out_notes, read_sensors
 from tefd_tf.reading.columns.tags import TagReport
 from tefd_tf.reading.formats.sources import Source
-from tefd_tf.reading.history import History
+from tefd_tf.reading.history import HistoryReader
 from tefd_tf.reading.labels import Labels
 from tefd_tf.reading.result import Reading
 from tefd_tf.reading.time.grid import logging_step, scan_step
@@ -28,7 +28,7 @@ _LONG_STEP = 0.99  # the quantile of the steps that counts as a long one
 def read_training(source: Source, options: ReadOptions | None = None) -> Reading:
     """Reads `source` and learns its schema."""
     options = options or ReadOptions()
-    history = History(source, options, schema=None, labels=True)
+    history = HistoryReader(source, options, schema=None, labels=True)
     left_out: list[TagReport] = []
     cells = read_sensors(history, left_out)
     schema, quiet = _learn_timing(history, cells)
@@ -62,7 +62,7 @@ def read_training(source: Source, options: ReadOptions | None = None) -> Reading
     return replace(reading, reports=(*reports, *left_out))
 
 
-def _learn_timing(history: History, cells: Cells) -> tuple[Schema, float]:
+def _learn_timing(history: HistoryReader, cells: Cells) -> tuple[Schema, float]:
     """A schema without tags yet, and the seconds of quiet that every reading must outlast."""
     options, line = history.options, history.line
     once = line.without_copies(cells.hashes) if cells.tag is None else line
@@ -105,7 +105,7 @@ def _learn_timing(history: History, cells: Cells) -> tuple[Schema, float]:
 
 
 def _with_holds(
-    tags: list[Tag], values: np.ndarray, history: History, schema: Schema, quiet: float
+    tags: list[Tag], values: np.ndarray, history: HistoryReader, schema: Schema, quiet: float
 ) -> tuple[Tag, ...]:
     period = schema.period or 1
     holds = [max(n, math.ceil(quiet / period)) for n in learn_holds(values, history.line.starts)]
@@ -116,7 +116,7 @@ def _with_holds(
     return tuple(replace(t, hold=max(rows, least)) for t, rows in zip(tags, holds, strict=True))
 
 
-def _labels(history: History) -> Labels | None:
+def _labels(history: HistoryReader) -> Labels | None:
     labels = history.labels()
     if labels and history.options.label is None and history.options.events is None:
         # A column that nobody named and that says `normal` throughout adds nothing.
@@ -124,7 +124,7 @@ def _labels(history: History) -> Labels | None:
     return labels
 
 
-def _remembered(history: History, labels: Labels | None) -> ReadOptions:
+def _remembered(history: HistoryReader, labels: Labels | None) -> ReadOptions:
     roles, options, clock = history.roles, history.options, history.clock
     return replace(
         options,

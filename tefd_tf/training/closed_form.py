@@ -9,7 +9,8 @@ from tefd_tf import progress
 from tefd_tf.backend import keras
 from tefd_tf.data.folds import FOLDS, Folds
 from tefd_tf.data.runs import NORMAL, UNLABELLED, Runs, ranges
-from tefd_tf.inference.scoring import Arrays, Scorer
+from tefd_tf.inference.graph import Arrays
+from tefd_tf.inference.scoring import Scorer
 from tefd_tf.layers.standardize import standardize
 from tefd_tf.networks.stages import chain, history_of, layer_of
 from tefd_tf.statistics.faults import fit_departure, weights_in_normal

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from tefd_tf.data.outputs import ERROR_KINDS
 from tefd_tf.data.runs import NORMAL
 from tefd_tf.data.thinning import at_most
 from tefd_tf.layers.control_limits import CHARTS, ControlLimits, charted, excess_of
-from tefd_tf.layers.relations import ERROR_KINDS
 from tefd_tf.layers.sensor_check import SensorCheck, variances
 from tefd_tf.statistics.thresholds import effective_size, threshold_for, widening
 from tefd_tf.training.episodes import Samples

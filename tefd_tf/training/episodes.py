@@ -13,7 +13,8 @@ from tefd_tf.backend import keras
 from tefd_tf.data.folds import FOLDS
 from tefd_tf.data.runs import NORMAL, UNLABELLED, Runs
 from tefd_tf.data.thinning import excerpt, thinned_rows
-from tefd_tf.inference.scoring import Arrays, Scorer
+from tefd_tf.inference.graph import Arrays
+from tefd_tf.inference.scoring import Scorer
 from tefd_tf.networks.stages import chain, history_of, inputs_like, series
 from tefd_tf.training.front import Prepared
 from tefd_tf.training.rows import TrainingRows

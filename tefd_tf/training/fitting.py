@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from tefd_tf.data.fingerprint import fingerprint
 from tefd_tf.data.options import ReadOptions
 from tefd_tf.data.runs import NORMAL, UNLABELLED, Runs
 from tefd_tf.data.schema import Schema
-from tefd_tf.data.validation import fingerprint
 from tefd_tf.data.windows import require_fit
 from tefd_tf.errors import InputError
 from tefd_tf.inference.definition import Definition

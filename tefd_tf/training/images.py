@@ -8,7 +8,8 @@ import numpy as np
 from tefd_tf.backend import keras
 from tefd_tf.data.folds import FOLDS
 from tefd_tf.data.runs import NORMAL
-from tefd_tf.inference.scoring import Arrays, Scorer
+from tefd_tf.inference.graph import Arrays
+from tefd_tf.inference.scoring import Scorer
 from tefd_tf.layers.tail_features import TailFeatures, in_tails
 from tefd_tf.networks.imaging import (
     POOLED,

@@ -16,12 +16,12 @@ from tefd_tf.reading.columns.tags import (
 )
 from tefd_tf.reading.columns.values import is_fraction
 from tefd_tf.reading.columns.vocabulary import obvious, why_not_a_sensor
-from tefd_tf.reading.history import History
+from tefd_tf.reading.history import HistoryReader
 
 _IGNORED = "--ignore names it"
 
 
-def read_sensors(history: History, left_out: list[TagReport]) -> Cells:
+def read_sensors(history: HistoryReader, left_out: list[TagReport]) -> Cells:
     """Reads and arranges the tags that are sensors, and adds the others to `left_out`."""
     options = history.options
     cells = _read(history, _candidates(history, left_out))
@@ -61,7 +61,7 @@ def read_sensors(history: History, left_out: list[TagReport]) -> Cells:
     return cells.only(kept)
 
 
-def _refuse_interleaving(history: History, cells: Cells) -> None:
+def _refuse_interleaving(history: HistoryReader, cells: Cells) -> None:
     """As many rows per time as a column has texts are several tags or plants taking turns."""
     shared = history.line.steps.shared
     if cells.tag is not None or not len(shared) or (usual := np.median(shared)) < 2:
@@ -81,7 +81,7 @@ def _refuse_interleaving(history: History, cells: Cells) -> None:
             )
 
 
-def _candidates(history: History, left_out: list[TagReport]) -> list[Tag] | None:
+def _candidates(history: HistoryReader, left_out: list[TagReport]) -> list[Tag] | None:
     """The columns that may be sensors, by name. None in the long layout, whose tags are in rows."""
     roles, options, columns = history.roles, history.options, history.tables.columns
     ignored, kept = (match(names, columns).values() for names in (options.ignore, _kept(history)))
@@ -106,7 +106,7 @@ def _candidates(history: History, left_out: list[TagReport]) -> list[Tag] | None
     return tags
 
 
-def _refuse_shifted_header(history: History, left_out: list[str], named: int) -> None:
+def _refuse_shifted_header(history: HistoryReader, left_out: list[str], named: int) -> None:
     """Readings under blank names, beside names over blank cells or in most of the table."""
     cells, columns = history.tables.first_cells, history.tables.columns
     nameless = [c for c in obvious("unnamed", left_out) if c != columns[0]]
@@ -119,18 +119,20 @@ def _refuse_shifted_header(history: History, left_out: list[str], named: int) ->
         )
 
 
-def _kept(history: History) -> list[str]:
+def _kept(history: HistoryReader) -> list[str]:
     tested = [name for each in comparisons(history.options.stopped) for name, _, _ in each]
     return [*history.options.keep, *tested]
 
 
-def _read(history: History, tags: list[Tag] | None) -> Cells:
+def _read(history: HistoryReader, tags: list[Tag] | None) -> Cells:
     if history.roles.long:
         return history.cells.long(tags)[0]
     return history.cells.wide(tags or [], {tag.name: tag.name for tag in tags or []})
 
 
-def _is_measurement(history: History, cells: Cells, i: int, left_out: list[TagReport]) -> bool:
+def _is_measurement(
+    history: HistoryReader, cells: Cells, i: int, left_out: list[TagReport]
+) -> bool:
     tag, tally = cells.tags[i], cells.tallies[i]
     remark = why_not_a_measurement(tag, tally, cells.values[:, i], history.line)
     if remark is None or match(_kept(history), [tag.name]):
@@ -139,7 +141,7 @@ def _is_measurement(history: History, cells: Cells, i: int, left_out: list[TagRe
     return False
 
 
-def _no_sensors(history: History, left_out: list[TagReport]) -> str:
+def _no_sensors(history: HistoryReader, left_out: list[TagReport]) -> str:
     if history.roles.quality and any(report.tally for report in left_out):
         return (
             f"No reading is usable. If {listing(list(history.roles.quality))} marks good readings "
