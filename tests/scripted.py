@@ -74,9 +74,6 @@ class ScriptedModel:
             self.classes, chances, score, state, fault, pd.Categorical(suspect), notices
         )
 
-    def diagnose_stream(self, readings, *_):
-        return ((reading, self.diagnose_runs(reading.runs)) for reading in readings)
-
     def expected(self, runs, diagnosis, start, stop):
         return np.tile(self.normal, (stop - start, 1)), np.ones(len(self.sensors))
 

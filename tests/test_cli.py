@@ -11,7 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 from tefd_tf.cli import app
-from tefd_tf.reading import applying
+from tefd_tf.data import disk
 from tefd_tf.storage import tables
 
 
@@ -96,7 +96,7 @@ def test_labels_and_later_rows_change_nothing(table):
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_streaming_in_small_chunks_gives_the_result_of_one_piece(suffix, monkeypatch, folder):
     tefd(f"diagnose model test.csv --out whole.{suffix} --report report.html")
-    monkeypatch.setattr(applying, "STREAM_CELLS", 6 * 333)
+    monkeypatch.setattr(disk, "BLOCK_CELLS", 6 * 333)
     tefd(f"diagnose model test.csv --out chunks.{suffix}")
     read = getattr(pd, f"read_{suffix}")
     pd.testing.assert_frame_equal(read(f"chunks.{suffix}"), read(f"whole.{suffix}"), atol=1e-4)

@@ -11,7 +11,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from tefd_tf import InputError
-from tefd_tf.reading import LiveReader, Schema, applying, read_with, stream_with
+from tefd_tf.data import disk
+from tefd_tf.reading import LiveReader, Schema, read_large, read_with
 from tefd_tf.reading.formats import delimited
 from tefd_tf.reading.lines import rows_of
 from tests.plant_tables import plant, read
@@ -82,7 +83,7 @@ def whole(schema, path):
 
 
 def streamed(schema, path):
-    return np.concatenate([chunk.runs.values for chunk in stream_with(schema, path)])
+    return read_large(schema, path).runs.values[:]
 
 
 def live(schema, path):
@@ -94,7 +95,7 @@ def live(schema, path):
 
 @pytest.mark.parametrize("seed", range(80))
 def test_every_path_gives_the_values_that_were_written(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(applying, "STREAM_CELLS", 40)
+    monkeypatch.setattr(disk, "BLOCK_CELLS", 40)
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 700)
     (text, values), path = export(seed), tmp_path / "export.csv"
     path.write_bytes(text.encode())

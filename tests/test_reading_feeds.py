@@ -6,13 +6,13 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from tefd_tf import InputError, read_table
+from tefd_tf.data import disk
 from tefd_tf.reading import (
     WrongPeriod,
-    applying,
     live,
+    read_large,
     read_runs,
     read_with,
-    stream_with,
 )
 from tefd_tf.reading.time import grid
 from tests.plant_tables import as_long, plant, read, replay, sensors_of
@@ -38,11 +38,11 @@ def test_lost_rows_are_blank_and_doubled_ones_come_once(monkeypatch):
         assert reading.runs.events()[2].tolist() == [0, 1]
     assert len(read_table(table)) == 57
 
-    monkeypatch.setattr(applying, "STREAM_CELLS", 3)
-    chunks = list(stream_with(SCHEMA, table))
-    assert len(chunks) > 40
-    assert_array_equal(np.concatenate([c.runs.values for c in chunks]), expected)
-    assert_array_equal(np.concatenate([c.runs.values[c.order] for c in chunks]), expected[sent])
+    monkeypatch.setattr(disk, "BLOCK_CELLS", 3)
+    large = read_large(SCHEMA, table)
+    assert isinstance(large.runs.values, disk.DiskArray)
+    assert_array_equal(large.runs.values[:], expected)
+    assert large.order.tolist() == sent
 
     rows = replay(SCHEMA, table)
     assert_array_equal([row.values for row in rows], expected)

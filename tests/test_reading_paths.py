@@ -9,9 +9,10 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
+from tefd_tf.data import disk
 from tefd_tf.datasets import load_braatz
 from tefd_tf.errors import InputError
-from tefd_tf.reading import LiveReader, Schema, applying, read_with, stream_with
+from tefd_tf.reading import LiveReader, Schema, read_large, read_with
 from tefd_tf.reading.formats import delimited
 from tests.plant_tables import as_long, plant, read
 
@@ -46,13 +47,13 @@ def test_a_stream_gives_the_rows_of_one_piece(tmp_path, monkeypatch, seed, disor
     moved = np.arange(300) + disorder * np.random.default_rng(seed).random(300)
     table.iloc[moved.argsort()].to_csv(tmp_path / "a.csv", index=False)
     whole = read_with(schema, tmp_path / "a.csv")
-    monkeypatch.setattr(applying, "STREAM_CELLS", 170 + 50 * seed)
+    monkeypatch.setattr(disk, "BLOCK_CELLS", 170 + 50 * seed)
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 3000)
-    chunks = list(stream_with(schema, tmp_path / "a.csv"))
-    assert len(chunks) > 5 or disorder == 1000
-    assert_array_equal(np.concatenate([c.runs.values for c in chunks]), whole.runs.values)
-    assert sum(len(c.runs) - c.continues for c in chunks) == len(whole.runs)
-    times = pd.concat([c.keys["time"].iloc[c.order] for c in chunks])
+    large = read_large(schema, tmp_path / "a.csv")
+    assert isinstance(large.runs.values, disk.DiskArray)
+    assert_array_equal(large.runs.values[:], whole.runs.values)
+    assert_array_equal(large.runs.bounds, whole.runs.bounds)
+    times = large.keys["time"].iloc[large.order]
     assert times.tolist() == pd.read_csv(tmp_path / "a.csv")["time"].tolist()
 
 

@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 from tefd_tf import InputError, read_table
 from tefd_tf.cli import app
-from tefd_tf.reading import stream_with
+from tefd_tf.reading import read_large
 from tests.plant_tables import plant, read, sensors_of
 
 sqlalchemy = pytest.importorskip("sqlalchemy")
@@ -66,8 +66,8 @@ def url(request, tmp_path):
 
 def test_a_query_reads_as_the_table(url):
     pd.testing.assert_frame_equal(read_table(url, query=QUERY), read_table(TABLE))
-    (chunk,) = stream_with(read(TABLE).schema, url, query=QUERY)
-    assert_array_equal(chunk.runs.values, sensors_of(TABLE))
+    large = read_large(read(TABLE).schema, url, query=QUERY)
+    assert_array_equal(large.runs.values, sensors_of(TABLE))
 
 
 def test_nothing_is_committed(url):

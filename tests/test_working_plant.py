@@ -6,9 +6,11 @@ import pytest
 from working_plant import MEASURED, healthy, history, states, truth, with_fault
 
 import tefd_tf
+from tefd_tf.data import disk
 from tefd_tf.data.options import ReadOptions
+from tefd_tf.fleet import diagnose_in_pieces
 from tefd_tf.inference.baseline import Baseline
-from tefd_tf.reading import applying, stream_with
+from tefd_tf.reading import read_large
 
 
 @pytest.fixture(scope="module")
@@ -128,13 +130,12 @@ def test_batch_streamed_and_live_agree(plant_model, tmp_path, monkeypatch):
     assert [row.state for row in live] == batch["state"].tolist()
     np.testing.assert_allclose([row.score for row in live], batch["score"], atol=1e-4)
 
-    monkeypatch.setattr(applying, "STREAM_CELLS", 1000)
-    table.sort_values("unit", kind="stable").to_csv(tmp_path / "rows.csv", index=False)
-    chunks = stream_with(plant_model.schema, tmp_path / "rows.csv", **options)
-    scores = [found.score[read.order] for read, found in plant_model.diagnose_stream(chunks)]
-    assert len(scores) > 5
-    expected = batch["score"][table.sort_values("unit", kind="stable").index]
-    np.testing.assert_allclose(np.concatenate(scores), expected, atol=1e-4)
+    monkeypatch.setattr(disk, "BLOCK_CELLS", 1000)
+    table.to_csv(tmp_path / "rows.csv", index=False)
+    large = read_large(plant_model.schema, tmp_path / "rows.csv", **options)
+    assert isinstance(large.runs.values, disk.DiskArray)
+    scores = diagnose_in_pieces(plant_model, large.runs).score[large.order]
+    np.testing.assert_allclose(scores, batch["score"], atol=1e-4)
 
 
 def test_a_new_unit_at_other_levels_is_usable_after_its_warm_up(plant_model):

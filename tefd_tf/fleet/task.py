@@ -58,14 +58,14 @@ def diagnose_excerpt(follower: Follower, excerpt: Excerpt) -> Diagnosis:
 def score_piece(task: Task) -> Outcome:
     follower = Follower(_unpickled(task.model))
     if task.memory:
-        follower.units, follower._recent = pickle.loads(task.memory)
+        follower.units, follower.recent = pickle.loads(task.memory)
     if task.lead_in:
         diagnose_excerpt(follower, Excerpt(task.lead_in.runs, continues=False))
         for unit in follower.units.values():
             unit.reported = Reported()  # the notices on those rows were thrown away
     before = _situation(follower)
     diagnosis = diagnose_excerpt(follower, task.excerpt)
-    memory = pickle.dumps((follower.units, follower._recent))
+    memory = pickle.dumps((follower.units, follower.recent))
     return Outcome(diagnosis, memory, before, _situation(follower))
 
 
@@ -73,7 +73,7 @@ def _situation(follower: Follower) -> list[Any]:
     """All but the baseline that bears on the states of later rows, in a form that compares."""
     return [
         (
-            not unit.broken and unit in follower._recent and follower._recent[unit].tobytes(),
+            not unit.broken and unit in follower.recent and follower.recent[unit].tobytes(),
             unit.levels.tobytes(),
             unit.warm_up and pickle.dumps(unit.warm_up),
             unit.settling,

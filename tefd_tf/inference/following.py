@@ -38,7 +38,7 @@ class Follower:
         width = sum(math.prod(shape) for shape in self._early.outputs.values())
         self._round_rows = max(_ROUND_CELLS // width, model.history)
         self.units: dict[str, UnitState] = {}
-        self._recent: dict[UnitState, np.ndarray] = {}  # the history of a run that may go on
+        self.recent: dict[UnitState, np.ndarray] = {}  # the history of a run that may go on
 
     def diagnose(self, runs: Runs, continues: bool, advance: Advance) -> Diagnosis:
         """`continues` says that the first run carries on the last one of the call before."""
@@ -64,7 +64,7 @@ class Follower:
             waiting.extendleft(reversed(taken))
             advance(rows)
         last = self.units[runs.owners[-1]]
-        self._recent = {unit: rows for unit, rows in self._recent.items() if unit is last}
+        self.recent = {unit: rows for unit, rows in self.recent.items() if unit is last}
         return gatherer.diagnosis()
 
     def _pieces(
@@ -120,8 +120,8 @@ class Follower:
         series = []
         for piece in pieces:
             unit, rows = piece.unit, values[piece.start : piece.stop] - piece.unit.levels
-            series.append(rows if unit.broken else np.concatenate([self._recent[unit], rows]))
-            self._recent[unit] = series[-1][-self.model.history :].copy()
+            series.append(rows if unit.broken else np.concatenate([self.recent[unit], rows]))
+            self.recent[unit] = series[-1][-self.model.history :].copy()
         joined, bounds = np.concatenate(series), np.cumsum([0, *map(len, series)])
         keep = ranges(bounds[1:] - [piece.stop - piece.start for piece in pieces], bounds[1:])
         none = self.model.fresh_baseline().estimate[None, None]

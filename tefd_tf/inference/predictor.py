@@ -1,7 +1,5 @@
 """`Predictor`: what training gives. It scores rows, and says what they should have read."""
 
-from collections.abc import Iterable, Iterator
-
 import numpy as np
 
 from tefd_tf import progress
@@ -13,7 +11,6 @@ from tefd_tf.inference.diagnosis import Diagnosis, Reference
 from tefd_tf.inference.fitted import Fitted
 from tefd_tf.inference.following import Follower
 from tefd_tf.inference.graph import Arrays
-from tefd_tf.reading import Reading
 
 
 class Predictor(Fitted):
@@ -24,14 +21,6 @@ class Predictor(Fitted):
             raise InputError(f"Expected a row every {self.period} s, received {runs.period} s.")
         with progress.bar("Diagnosing", len(runs.values)) as advance:
             return Follower(self).diagnose(runs, False, advance)
-
-    def diagnose_stream(
-        self, readings: Iterable[Reading], advance: progress.Advance = lambda rows: None
-    ) -> Iterator[tuple[Reading, Diagnosis]]:
-        """Diagnoses chunk after chunk, with the same result as in one piece."""
-        follower = Follower(self)
-        for reading in readings:
-            yield reading, follower.diagnose(reading.runs, reading.continues, advance)
 
     def unit_normal(self, reference: Reference | None) -> np.ndarray:
         """`[..., sensors]`: each sensor's normal value for a unit, in plant units."""

@@ -8,12 +8,11 @@ import pandas as pd
 from tefd_tf.data.options import ReadOptions
 from tefd_tf.data.schema import Schema
 from tefd_tf.errors import ReadingWarning
-from tefd_tf.reading.applying import WrongPeriod, read_runs, read_with, stream_with
+from tefd_tf.reading.applying import WrongPeriod, read_large, read_runs, read_with
 from tefd_tf.reading.formats.sources import Source
 from tefd_tf.reading.learning import read_training
 from tefd_tf.reading.live import LiveReader, LiveRow
 from tefd_tf.reading.result import Reading
-from tefd_tf.reading.spilling import read_large
 
 __all__ = [
     "LiveReader",
@@ -29,7 +28,6 @@ __all__ = [
     "read_table",
     "read_training",
     "read_with",
-    "stream_with",
 ]
 
 

@@ -1,4 +1,4 @@
-"""Reads data with a model's schema, whole or as a stream."""
+"""Reads data with a model's schema, into memory or, if it is large, onto disk."""
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
@@ -6,7 +6,9 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
+from tefd_tf.data import disk
 from tefd_tf.data.options import ReadOptions
 from tefd_tf.data.runs import Runs
 from tefd_tf.data.schema import Schema
@@ -22,7 +24,6 @@ from tefd_tf.reading.history import HistoryReader, with_numbered_runs
 from tefd_tf.reading.result import Reading
 from tefd_tf.reading.time.grid import logging_step
 
-STREAM_CELLS = 4_000_000
 SLOWER = 1.5  # readings this much rarer than in training cannot be resampled
 
 
@@ -52,16 +53,14 @@ def read_with(schema: Schema, source: Source, labels: bool = False, **overrides:
     return _read_whole(schema, history, labels)
 
 
-def stream_with(schema: Schema, source: Source, **overrides: Any) -> Iterator[Reading]:
-    """The rows of `read_with` in chunks. Only the run and time columns are held whole.
+def read_large(schema: Schema, source: Source, labels: bool = False, **overrides: Any) -> Reading:
+    """As `read_with`, but `runs.values` is a `DiskArray` if it is more than a block.
 
-    Rows that are out of order share a chunk with those between them, and data on a grid is
-    one chunk.
+    The run, time and label columns are held in memory, and so is data that is put on a grid.
     """
-    schema, history = _open(schema, source, False, overrides)
+    schema, history = _open(schema, source, labels, overrides)
     if _uses_grid(schema, history):
-        yield _read_whole(schema, history, labels=False)
-        return
+        return _read_whole(schema, history, labels)
     spelling = _spelling(schema, history)
     tags, tallies = list(schema.tags), [Tally() for _ in schema.tags]
 
@@ -70,33 +69,22 @@ def stream_with(schema: Schema, source: Source, **overrides: Any) -> Iterator[Re
         again = history.cells.blocks(tags, spelling, [Tally() for _ in tags])
         return np.concatenate([row_hashes(block) for block in again])
 
+    def sensors() -> Iterator[np.ndarray]:
+        holder, line, first = Holder(schema.tags), history.line, 0
+        blocks = map(np.ascontiguousarray, history.cells.blocks(tags, spelling, tallies))
+        for block in disk.picked(
+            blocks, line.rows, max(disk.BLOCK_CELLS // len(schema.sensors), 1)
+        ):
+            starts = line.starts[first : first + len(block)]
+            yield holder.sensors(history.blanked(block, first), starts)
+            first += len(block)
+
     _arrange(schema, history, history.cells.wide([], {}), False, hashes)
-    blocks = history.cells.blocks(tags, spelling, tallies)
-    holder, line = Holder(schema.tags), history.line
-    places = line.places(len(history.context))
-    pending: list[np.ndarray] = []
-    first = offset = 0
-    for end, stop in _stops(places, len(line.rows), STREAM_CELLS // len(schema.sensors)):
-        while sum(map(len, pending)) < end - offset:
-            pending.append(next(blocks))
-        values = np.ascontiguousarray(np.concatenate(pending))
-        pending = [values[end - offset :].copy()]
-        values = history.along(values[: end - offset], line.rows[first:stop] - offset, first)
-        values = holder.sensors(values, line.starts[first:stop])
-        reading = history.reading(schema, values, first, places=places[offset:end])
-        if stop == len(line.rows):
-            reading.notes.extend(_missing_notes(schema, tallies))
-        yield replace(reading, rows_to_come=len(line.rows) - stop)
-        first, offset = stop, end
-
-
-def _stops(places: np.ndarray, rows: int, size: int) -> list[tuple[int, int]]:
-    """Cuts about `size` apart, in the input and in the result, that no row has to cross."""
-    after = np.minimum.accumulate(np.where(places < 0, rows, places)[::-1])[::-1]
-    free = (np.maximum.accumulate(places)[:-1] < after[1:]) & (places[1:] >= 0) & (after[1:] > 0)
-    windows = ((at, free[at - 1 : at + size - 1]) for at in range(size, len(places), size))
-    ends = [at + int(window.argmax()) for at, window in windows if window.any()]
-    return [*((end, int(after[end])) for end in ends), (len(places), rows)]
+    history.line = replace(history.line)  # without its cached steps, which are 16 bytes a row
+    values = disk.stored(sensors())
+    pa.default_memory_pool().release_unused()
+    history.notes += _missing_notes(schema, tallies)
+    return history.reading(schema, values, labels=history.labels() if labels else None)
 
 
 def read_runs(schema: Schema, runs: Runs, **overrides: Any) -> Reading:

@@ -161,9 +161,9 @@ class HistoryReader:
         if lost := len(self.line.fillers):
             self.notes.append(f"Rows that were lost, taken as blank: {lost:,}.")
 
-    def along(self, values: np.ndarray, rows: np.ndarray, first: int = 0) -> np.ndarray:
-        """`values[rows]`, for the part of the timeline that starts at `first`."""
-        return self.blanked(in_order(values, rows), first)
+    def along(self, values: np.ndarray) -> np.ndarray:
+        """The input's `values` in the order of the timeline."""
+        return self.blanked(in_order(values, self.line.rows), 0)
 
     def blanked(self, values: np.ndarray, first: int) -> np.ndarray:
         """Erases the rows that do not count from `values`, the timeline's from `first` on."""
@@ -174,7 +174,7 @@ class HistoryReader:
     def place(self, cells: Cells, period: float | None, grid: bool) -> np.ndarray:
         """`[rows, tags]` along the timeline, which becomes the grid's if there is one."""
         if not grid or period is None:
-            return self.along(cells.values, self.line.rows)
+            return self.along(cells.values)
         values, self.line, replaced = on_grid(cells, self.line, period)
         self.gridded = True
         self.notes.append(f"Put the readings on a grid of {period:g} s.")
@@ -224,21 +224,13 @@ class HistoryReader:
         self,
         schema: Schema,
         values: np.ndarray,
-        first: int = 0,
         labels: Labels | None = None,
         groups: np.ndarray | None = None,
-        places: np.ndarray | None = None,
     ) -> Reading:
-        """The rows of the timeline from `first` on, whose sensors read `values`.
-
-        `places` are those of a chunk's input rows.
-        """
-        if places is None:
-            count = len(self.context)
-            places = np.arange(len(values)) if self.gridded else self.line.places(count)
-        span = slice(first, first + len(values))
-        rows, starts = self.line.rows[span], self.line.starts[span]
-        seconds = None if self.line.seconds is None else self.line.seconds[span]
+        """The rows of the timeline, whose sensors read `values`."""
+        line = self.line
+        places = np.arange(len(values)) if self.gridded else line.places(len(self.context))
+        rows, starts, seconds = line.rows, line.starts, line.seconds
         keys = self._keys(rows)
         pa.default_memory_pool().release_unused()
         time = self.roles.time_name
@@ -269,9 +261,8 @@ class HistoryReader:
             runs=runs,
             schema=schema,
             keys=keys,
-            order=places[places >= 0] - first,
-            notes=[] if first else self.tables.notes + self.notes,
-            continues=not starts[0],
+            order=places[places >= 0],
+            notes=self.tables.notes + self.notes,
             seconds=seconds,
             clock=self.clock,
             run_columns=self.run_columns,

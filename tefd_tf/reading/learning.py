@@ -37,7 +37,7 @@ def read_training(source: Source, options: ReadOptions | None = None) -> Reading
     tags, tallies = _with_holds(cells.tags, values, history, schema, quiet), cells.tallies
     history.fill_lost_rows(schema)
     if len(history.line.fillers):  # only now, since they say nothing of how tags are logged
-        values = history.along(cells.values, history.line.rows)
+        values = history.along(cells.values)
     del cells  # its values may be a second copy
     holder = Holder(tags)
     values = holder.sensors(values, history.line.starts)

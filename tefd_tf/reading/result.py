@@ -39,8 +39,6 @@ class Reading:
         order: for each input row, the row of `runs` that has its result; on a grid, every step.
             Doubled rows share one, and the blanks that stand in for lost rows are not in it.
         notes: what the user should know, such as rows and tags that were left out.
-        continues: in a stream, the first run carries on the last run of the chunk before.
-        rows_to_come: in a stream, the rows of all later chunks.
         seconds: the time of each row of `runs`, if the data has a time column.
         clock: how that column tells time.
         run_columns: those of `keys` that name the run.
@@ -55,8 +53,6 @@ class Reading:
     keys: pd.DataFrame
     order: np.ndarray
     notes: list[str]
-    continues: bool = False
-    rows_to_come: int = 0
     seconds: np.ndarray | None = None
     clock: Clock = field(default_factory=Clock)
     run_columns: tuple[str, ...] = ()
