@@ -21,7 +21,7 @@ def _block(conv: keras.Layer, norm: keras.Layer, relu: keras.Layer, maps: Maps) 
     if conv.filters == 1 and rows == sensors and rows % 2:
         convolved = fused(_convolve_to_one)(maps.batch_last(), conv.kernel)
     else:
-        convolved = Maps(ops.conv(maps.standard(), conv.kernel, padding="same")).batch_last()
+        convolved = Maps(_convolve(maps.standard(), conv.kernel)).batch_last()
     return Maps(_normalize(convolved, conv.bias, norm), swapped=True)
 
 
@@ -37,6 +37,16 @@ def _attention(layer: keras.Layer, maps: Maps, prior: Maps | None = None) -> Map
         mask = Maps(layer.as_map(prior.standard(), layer.output.shape)).batch_last()
     compiled = fused(lambda maps, mask: attend(maps, mask, channel_axis=0))
     return Maps(compiled(maps.batch_last(), mask), swapped=True)
+
+
+def _convolve(maps: Tensor, kernel: Tensor) -> Tensor:
+    """Without AVX-512, oneDNN's gradient is fifty times slower if it must itself pad maps that are
+    smaller than the kernel."""
+    sizes = kernel.shape[:2]
+    if all(size <= extent for size, extent in zip(sizes, maps.shape[1:3], strict=True)):
+        return ops.conv(maps, kernel, padding="same")
+    margins = [((size - 1) // 2, size // 2) for size in sizes]
+    return ops.conv(ops.pad(maps, [(0, 0), *margins, (0, 0)]), kernel, padding="valid")
 
 
 def _convolve_to_one(maps: Tensor, kernel: Tensor) -> Tensor:
