@@ -2,8 +2,9 @@ PYTHON ?= python$(shell cat .python-version)
 WORKERS ?= 2
 BIN := .venv/bin
 # A file's tests share their fixtures, so each file stays in one process. tests/conftest.py sets
-# their order. BLAS and OpenMP threads would only spin while another process has the core.
-PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q \
+# their order. Further threads would only spin while another process has the core.
+ONE_THREAD := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 TF_NUM_INTRAOP_THREADS=1 TF_NUM_INTEROP_THREADS=1
+PYTEST := $(ONE_THREAD) $(BIN)/python -m pytest -q \
 	-n $(WORKERS) --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test test-slow test-all lint check-wheel setup
@@ -27,7 +28,7 @@ lint: .venv/.development
 	$(BIN)/lint-imports
 
 check-wheel: .venv/.development
-	.ci/check-wheel
+	$(ONE_THREAD) .ci/check-wheel
 
 setup: .venv/.installed
 

@@ -84,7 +84,7 @@ def main() -> None:
     check_scoring(test, faulty_run)
 
     assert "Runs: 3" in tefd("inspect train.csv --label label")
-    tefd(f"fit {TRAINING} --out model")
+    tefd(f"fit {TRAINING} --no-compile --out model")
     tefd("export model --out exported")
     tefd("export model --format onnx --out model.onnx")
     check_service(faulty_run)

@@ -131,4 +131,6 @@ class OpcUa(Restartable):
                 node, good = self._nodes[row["unit"], tag], row[tag] is not None
                 status = ua.StatusCode(ua.StatusCodes.Good if good else ua.StatusCodes.Uncertain)
                 value = ua.Variant(row[tag] if good else 0.0, ua.VariantType.Double)
-                await node.write_value(ua.DataValue(value, status, stamp))
+                await node.write_attribute(
+                    ua.AttributeIds.Value, ua.DataValue(value, status, stamp)
+                )

@@ -8,15 +8,15 @@ ALL = ("test_",)
 # For each file, what the names of its slow tests start with. Files run in this order, roughly the
 # longest first, since a long file that starts last leaves the other processes idle.
 SLOW_TESTS = {
+    "test_docs.py": ("test_examples_run",),
+    "test_tuning.py": ("test_a_faults_only_event", "test_two_workers"),
     "test_estimator.py": ALL,
     "test_export.py": ALL,
-    "test_docs.py": ("test_examples_run",),
     "test_working_plant.py": ALL,
     "test_fitting.py": ALL,
     "test_instruments.py": ALL,
     "test_paper_training.py": ALL,
     "test_service_state.py": ALL,
-    "test_tuning.py": ("test_a_faults_only_event", "test_two_workers"),
     "test_explain.py": (
         "test_a_model_of_normal_data",
         "test_a_model_of_format_1",

@@ -29,11 +29,10 @@ def eager():
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@parametrize_with_checks(
-    [FaultClassifier(steps=1, window=2)],
-    expected_failed_checks=lambda estimator: ASSUME_INDEPENDENT_ROWS,
-)
+@parametrize_with_checks([FaultClassifier(steps=1, window=2)])
 def test_scikit_learn_conventions(estimator, check, eager):
+    if reason := ASSUME_INDEPENDENT_ROWS.get(check.func.__name__):
+        pytest.skip(reason)
     check(estimator)
 
 

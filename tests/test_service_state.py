@@ -103,7 +103,8 @@ def restarting(model, state):
             os.killpg(forker.pid, signal.SIGKILL)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="forks a process that has TensorFlow loaded")
+@pytest.mark.compiles  # or each start would import TensorFlow
+@pytest.mark.skipif(sys.platform != "linux", reason="forks a process that has its imports done")
 def test_sigkill_loses_and_doubles_nothing(plant_model, tmp_path):
     plant_model.save(tmp_path / "model")
     table, chance = three_units(), random.Random(0)
