@@ -193,6 +193,7 @@ def main() -> None:
     torch.backends.cudnn.benchmark = True
     torch.backends.cuda.matmul.allow_tf32 = True  # as TensorFlow and JAX do
     print(f"{describe_device()}; PyTorch {torch.__version__}, {torch.get_num_threads()} threads")
+    print(f"AVX-512: {'yes' if torch.backends.cpu.get_cpu_capability() == 'AVX512' else 'no'}")
     for name in arguments.networks:
         if arguments.profile:
             profile(name)
