@@ -79,7 +79,13 @@ def assert_trains_as_built(network, shortcuts):
 def test_the_cpu_form_of_attn_cnn_is_the_plain_layers_for_every_mask(prior, float64):
     extra = {"channels": 2} if prior == "given" else {"noise": 0.5}
     network = build_attn_cnn(4, 9, 3, (2, 2, 2), prior, np.eye(3, 9), dropout=0.3, **extra)
-    assert_trains_as_built(network, shortcuts=4 + 4 + 2)
+    assert_trains_as_built(network, shortcuts=4 + 4 + 2 + 1)
+
+
+@needs_tensorflow
+def test_the_cpu_form_pads_wide_maps_that_are_smaller_than_their_kernel(float64):
+    network = build_attn_cnn(2, 9, 3, (16, 16, 16), "none", dropout=0.3, last_width=16)
+    assert_trains_as_built(network, shortcuts=4)
 
 
 @needs_tensorflow
@@ -99,7 +105,7 @@ def test_the_cpu_form_follows_a_network_that_no_builder_makes(float64):
     shared = layers.Conv2D(2, 3, padding="same")(maps)
     maps = layers.Add()([shared, layers.ReLU()(layers.BatchNormalization()(shared))])
     maps = PriorAttention()(layers.MaxPooling2D((1, 2))(maps))
-    assert_trains_as_built(keras.Model({"scaled": image}, layers.Flatten()(maps)), shortcuts=2)
+    assert_trains_as_built(keras.Model({"scaled": image}, layers.Flatten()(maps)), shortcuts=3)
 
 
 def as_built(network):

@@ -174,16 +174,27 @@ def test_a_search_of_the_first_release_keeps_its_identity_and_its_space(train_ru
         (0.2, [0.5, 0.51, 0.52], [0.55, 0.56, 0.57], 7),
         (0.2, [0.4, 0.5, 0.6], [0.45, 0.55, 0.65], 0),
         (0.2, [0.5] * 3, [0.505] * 3, 0),
+        (0.2, [0.5] * 3, [[0.9, 0.9, 0.9, 0.8]] * 3, 7),
+        (0.2, [0.5] * 3, [[1.0, 0.5, 0.5, 0.5]] * 3, 0),  # one event has all of the gain
         (0.005, [], [], 0),
         (float("nan"), [], [], 7),
     ],
 )
 def test_the_defaults_stay_unless_a_trial_beats_the_noise(lead, defaults, best, chosen):
     def rate(settings):
-        return (best if settings.window else defaults)[settings.seed - 1]
+        events = pd.MultiIndex.from_arrays([[1, 1, 2, 2], range(4)])
+        return pd.Series((best if settings.window else defaults)[settings.seed - 1], events)
 
     choice = choose(SETTINGS, replace(SETTINGS, window=16), 7, lead, rate)
     assert (choice.trial, choice.settings.window) == (chosen, 16 if chosen else None)
+
+
+@pytest.mark.slow
+def test_the_rates_of_events_average_to_the_diagnosis_rate():
+    search = FaultHyperModel(RUNS, Settings(window=20, steps=30))
+    rates = search.event_rates(search.settings)
+    assert rates.index.get_level_values(0).tolist() == [1, 1, 2, 2, 3, 3]
+    assert rates.mean() == pytest.approx(search.validate(search.settings)[OBJECTIVE.name], abs=0.01)
 
 
 @pytest.mark.parametrize("network", ["stream_cnn", "lg_cnn"])

@@ -7,6 +7,7 @@ Here maps are `[channels, rows, sensors, batch]`, so the batch fills them instea
 from tefd_tf.backend import Tensor, keras, ops
 from tefd_tf.layers.prior_attention import PriorAttention, attend
 from tefd_tf.training.fused import fused
+from tefd_tf.training.padded import convolve
 from tefd_tf.training.shortcut import Maps, Shortcut, scale_and_shift
 
 _REGISTER = 16  # floats in an AVX-512 register
@@ -21,7 +22,7 @@ def _block(conv: keras.Layer, norm: keras.Layer, relu: keras.Layer, maps: Maps) 
     if conv.filters == 1 and rows == sensors and rows % 2:
         convolved = fused(_convolve_to_one)(maps.batch_last(), conv.kernel)
     else:
-        convolved = Maps(_convolve(maps.standard(), conv.kernel)).batch_last()
+        convolved = Maps(convolve(maps.standard(), conv.kernel)).batch_last()
     return Maps(_normalize(convolved, conv.bias, norm), swapped=True)
 
 
@@ -37,16 +38,6 @@ def _attention(layer: keras.Layer, maps: Maps, prior: Maps | None = None) -> Map
         mask = Maps(layer.as_map(prior.standard(), layer.output.shape)).batch_last()
     compiled = fused(lambda maps, mask: attend(maps, mask, channel_axis=0))
     return Maps(compiled(maps.batch_last(), mask), swapped=True)
-
-
-def _convolve(maps: Tensor, kernel: Tensor) -> Tensor:
-    """Without AVX-512, oneDNN's gradient is fifty times slower if it must itself pad maps that are
-    smaller than the kernel."""
-    sizes = kernel.shape[:2]
-    if all(size <= extent for size, extent in zip(sizes, maps.shape[1:3], strict=True)):
-        return ops.conv(maps, kernel, padding="same")
-    margins = [((size - 1) // 2, size // 2) for size in sizes]
-    return ops.conv(ops.pad(maps, [(0, 0), *margins, (0, 0)]), kernel, padding="valid")
 
 
 def _convolve_to_one(maps: Tensor, kernel: Tensor) -> Tensor:

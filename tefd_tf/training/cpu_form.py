@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from inspect import signature
 
 from tefd_tf.backend import Tensor, gpu_names, keras, on_tensorflow
-from tefd_tf.training import batch_last, folded_norm
+from tefd_tf.training import batch_last, folded_norm, padded
 from tefd_tf.training.shortcut import Maps, Shortcut
 
-SHORTCUTS = (*folded_norm.SHORTCUTS, *batch_last.SHORTCUTS)  # the longest chains first
+# The longest chains first.
+SHORTCUTS = (*folded_norm.SHORTCUTS, *batch_last.SHORTCUTS, *padded.SHORTCUTS)
 
 
 def fastest_form(network: keras.Model) -> keras.Model:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from tefd_tf.backend import keras
 
@@ -21,7 +22,7 @@ from tefd_tf.training.fitting import trainable, with_window
 from tefd_tf.training.front import Prepared
 from tefd_tf.training.network import train_network
 from tefd_tf.tuning.space import Space, choices, with_values
-from tefd_tf.tuning.validation import diagnosis_rate, logits_from_onsets
+from tefd_tf.tuning.validation import diagnosis_rate, logits_from_onsets, named_rightly
 
 OBJECTIVE = keras_tuner.Objective("diagnosis_rate", "max")
 FULL_EPOCHS = 9  # Hyperband counts in epochs, and training in steps: this many make a whole fit
@@ -87,15 +88,27 @@ class FaultHyperModel(keras_tuner.HyperModel):
     def validate(self, settings: Settings) -> dict[str, float]:
         """Trains a network: its `diagnosis_rate` and `accuracy` held out, and the `seconds`."""
         start = time.perf_counter()
-        prepared = self._with_memory(settings.memory)
-        trained = train_network(prepared, settings)
-        labels = trained.recorded.labels[trained.held_out]
-        logits = logits_from_onsets(prepared, trained)[trained.held_out]
+        _, labels, logits = self._held_out(settings)
         return {
             OBJECTIVE.name: diagnosis_rate(logits, labels, settings.false_alarm_rate),
             "accuracy": float(np.mean(logits.argmax(axis=1) == labels)),
             "seconds": time.perf_counter() - start,
         }
+
+    def event_rates(self, settings: Settings) -> pd.Series:
+        """Trains a network: the share of each held-out event that it names, by fault and event."""
+        rows, labels, logits = self._held_out(settings)
+        events = np.searchsorted(self.prepared.runs.events()[0], rows, side="right")
+        right = pd.Series(named_rightly(logits, labels, settings.false_alarm_rate))
+        return right.groupby([labels, events]).mean().drop(NORMAL)
+
+    def _held_out(self, settings: Settings) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Trains a network: the rows that it did not learn from, their labels and its logits."""
+        prepared = self._with_memory(settings.memory)
+        trained = train_network(prepared, settings)
+        samples, chosen = trained.recorded, trained.held_out
+        logits = logits_from_onsets(prepared, trained)
+        return samples.rows[chosen], samples.labels[chosen], logits[chosen]
 
     def _with_memory(self, memory: int | None) -> Prepared:
         prepared = self.prepared

@@ -114,7 +114,7 @@ def _choose(oracle: Durable, hypermodel: FaultHyperModel, trials: pd.DataFrame) 
         hypermodel.settings_for(by_number[number].hyperparameters),
         number,
         rates[number] - rates[0],
-        lambda settings: hypermodel.validate(settings)[OBJECTIVE.name],
+        hypermodel.event_rates,
     )
 
 
