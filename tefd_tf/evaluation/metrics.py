@@ -35,6 +35,22 @@ def share_per_fault(hit: np.ndarray, labels: np.ndarray, scored: np.ndarray) -> 
     }
 
 
+def named_rightly(
+    score: np.ndarray,
+    fault: np.ndarray,
+    labels: np.ndarray,
+    scored: np.ndarray,
+    false_alarm_rate: float,
+) -> np.ndarray:
+    """`[rows]` bool: those that pass the threshold and are named correctly.
+
+    The threshold is set on these very rows, so that `false_alarm_rate` of the normal ones pass.
+    A score equal to it does not pass: otherwise a constant score would detect everything.
+    """
+    threshold = threshold_at(score[scored & (labels == NORMAL)], false_alarm_rate)
+    return (score > threshold) & (fault == labels)
+
+
 def diagnosis_rates(
     score: np.ndarray,
     fault: np.ndarray,
@@ -42,13 +58,9 @@ def diagnosis_rates(
     scored: np.ndarray,
     false_alarm_rate: float = HEADLINE_FALSE_ALARM_RATE,
 ) -> dict[int, float]:
-    """Per fault, the share of its rows that pass the threshold and are named correctly.
-
-    The threshold is set on these very rows, so that `false_alarm_rate` of the normal ones pass.
-    A score equal to it does not pass: otherwise a constant score would detect everything.
-    """
-    threshold = threshold_at(score[scored & (labels == NORMAL)], false_alarm_rate)
-    return share_per_fault((score > threshold) & (fault == labels), labels, scored)
+    """Per fault, the share of its rows that are `named_rightly`."""
+    hit = named_rightly(score, fault, labels, scored, false_alarm_rate)
+    return share_per_fault(hit, labels, scored)
 
 
 def shipped_rates(state: np.ndarray, labels: np.ndarray, scored: np.ndarray) -> dict[int, float]:

@@ -1,6 +1,5 @@
 """Runs a causal graph over runs of any number and length, a batch of pieces at a time."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -10,18 +9,12 @@ import numpy as np
 
 from tefd_tf.data.runs import ranges
 from tefd_tf.progress import Advance
+from tefd_tf.threads import thread_count
 
 Arrays = dict[str, np.ndarray]
 Shapes = dict[str, tuple[int, ...]]
 
 _BATCH_ROWS = 2048  # few enough that a batch's features stay in the processor's cache
-_MOST_THREADS = 8  # more of them wait for each other's share of the Python
-
-
-def thread_count() -> int:
-    """Batches that are scored at once, since most operations are too small to share out."""
-    chosen = os.environ.get("OMP_NUM_THREADS", "")
-    return max(int(chosen), 1) if chosen.isdecimal() else min(os.cpu_count() or 1, _MOST_THREADS)
 
 
 class Graph(ABC):
@@ -97,6 +90,7 @@ class Graph(ABC):
 
         batches = _batches(_pieces(bounds, kept, self.history - 1), self.any_shape)
         advance(score(next(batches)))  # alone, since it compiles and allocates
+        # Whole batches are shared out, since most operations are too small for that.
         pool = ThreadPoolExecutor(thread_count() if self.any_shape else 1)
         try:
             for count in pool.map(score, batches):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from tefd_tf.data.disk import DiskArray, blocks_of
+from tefd_tf.data.disk import blocks_of
 from tefd_tf.data.options import ReadOptions
 from tefd_tf.data.runs import UNLABELLED, Runs
 from tefd_tf.data.schema import Schema
@@ -232,8 +232,7 @@ class HistoryReader:
         places = np.arange(len(values)) if self.gridded else line.places(len(self.context))
         rows, starts, seconds = line.rows, line.starts, line.seconds
         keys = self._keys(rows)
-        if isinstance(values, DiskArray):  # it takes time, so only where memory is short
-            pa.default_memory_pool().release_unused()
+        pa.default_memory_pool().release_unused()
         time = self.roles.time_name
         if time and seconds is not None and (self.gridded or len(self.roles.time) > 2):
             keys = keys[list(self.run_columns)].assign(**{time: self.clock.show(seconds)})

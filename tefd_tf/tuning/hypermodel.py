@@ -22,7 +22,7 @@ from tefd_tf.training.fitting import trainable, with_window
 from tefd_tf.training.front import Prepared
 from tefd_tf.training.network import train_network
 from tefd_tf.tuning.space import Space, choices, with_values
-from tefd_tf.tuning.validation import diagnosis_rate, logits_from_onsets, named_rightly
+from tefd_tf.tuning.validation import diagnosis_rate, hits, logits_from_onsets
 
 OBJECTIVE = keras_tuner.Objective("diagnosis_rate", "max")
 FULL_EPOCHS = 9  # Hyperband counts in epochs, and training in steps: this many make a whole fit
@@ -99,7 +99,7 @@ class FaultHyperModel(keras_tuner.HyperModel):
         """Trains a network: the share of each held-out event that it names, by fault and event."""
         rows, labels, logits = self._held_out(settings)
         events = np.searchsorted(self.prepared.runs.events()[0], rows, side="right")
-        right = pd.Series(named_rightly(logits, labels, settings.false_alarm_rate))
+        right = pd.Series(hits(logits, labels, settings.false_alarm_rate))
         return right.groupby([labels, events]).mean().drop(NORMAL)
 
     def _held_out(self, settings: Settings) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

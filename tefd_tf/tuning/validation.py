@@ -17,17 +17,17 @@ from tefd_tf.training.network import Trained
 _LEAD_ROWS = 260  # the longest window that is searched
 
 
-def named_rightly(logits: np.ndarray, labels: np.ndarray, false_alarm_rate: float) -> np.ndarray:
-    """`[rows]` bool, at the threshold that this share of the normal rows pass."""
+def hits(logits: np.ndarray, labels: np.ndarray, false_alarm_rate: float) -> np.ndarray:
+    """`metrics.named_rightly`, for logits."""
     if not (labels != NORMAL).any():
         raise InputError("No fault has rows in the validation fold. Tuning needs more data.")
     odds = np.asarray(signals(logits, np.zeros(len(logits), np.float32)))[:, 0]
-    threshold = metrics.threshold_at(odds[labels == NORMAL], false_alarm_rate)
-    return (odds > threshold) & (np.asarray(likeliest_fault(logits)) == labels)
+    fault, scored = np.asarray(likeliest_fault(logits)), np.ones(len(labels), bool)
+    return metrics.named_rightly(odds, fault, labels, scored, false_alarm_rate)
 
 
 def diagnosis_rate(logits: np.ndarray, labels: np.ndarray, false_alarm_rate: float) -> float:
-    right = named_rightly(logits, labels, false_alarm_rate)
+    right = hits(logits, labels, false_alarm_rate)
     return metrics.mean_rate(metrics.share_per_fault(right, labels, np.ones(len(labels), bool)))
 
 

@@ -98,11 +98,11 @@ class _Context:
 
     def add(self, part: int, chunk: pd.DataFrame) -> None:
         self._sizes[part] += len(chunk)
-        if self._roles.label:
-            check_label_count(chunk[self._roles.label])
         for name, pieces in self._columns.items():
             repeats = chunk[name].dtype == "str" and name not in self._roles.time
             pieces.append(chunk[name].astype("category") if repeats else chunk[name].copy())
+        if self._roles.label:
+            check_label_count(self._columns[self._roles.label][-1])
 
     def finish(self) -> tuple[pd.DataFrame, np.ndarray]:
         if not self._sizes.sum():
@@ -164,7 +164,9 @@ class CellReader:
     def wide(self, tags: list[Tag], spelling: Mapping[str, str]) -> Cells:
         context, tallies = _Context(self._tables, self._roles), [Tally() for _ in tags]
         # Grown in place, since joining the blocks afterwards would hold every row twice.
-        values, rows = np.empty((0, len(tags)), np.float32), 0
+        # Room that is never written to takes no memory, so there is a quarter to spare.
+        expected = sum(part.expected_rows for part in self._tables.parts)
+        values, rows = np.empty((expected + expected // 4, len(tags)), np.float32), 0
         for block in self.blocks(tags, spelling, tallies, context):
             if rows + len(block) > len(values):
                 values.resize((rows + max(len(block), rows // 8), len(tags)), refcheck=False)

@@ -23,11 +23,12 @@ def learn_holds(values: np.ndarray, starts: np.ndarray) -> list[int]:
     Such a tag's blanks are dropouts, which the network estimates better than a stale reading does.
     """
     rows, width = values.shape
-    blanks = sum(np.isnan(values[block]).sum(axis=0) for block in _blocks(values))
+    masks = (np.isnan(values[block]) for block in _blocks(values))
+    blanks = sum((mask.sum(axis=0) for mask in masks if mask.any()), np.zeros(width, int))
     bounds = np.r_[np.flatnonzero(starts), rows]
     on_change = np.any(blanks) and _never_repeats(values[:_SAMPLE_ROWS])
     sparse = np.flatnonzero(blanks > (0 if on_change else (1 - _DENSE) * rows))
-    logged = [i for i in sparse if np.take(blanks, i) < rows]
+    logged = [i for i in sparse if blanks[i] < rows]
     patterns = {i: _LoggingPattern.of(values[:, i], bounds) for i in logged}
     if on_change:
         return [_MARGIN * max((each.longest for each in patterns.values()), default=0)] * width

@@ -146,14 +146,16 @@ class Tally:
     units: Counter[str] = field(default_factory=Counter)
 
     def add(self, readings: np.ndarray) -> None:
-        if not np.isfinite(readings).all():
-            self.bad += int(np.isinf(readings).sum())
-            readings = readings[np.isfinite(readings)]
-        if len(readings):
-            self.good += len(readings)
-            self.low = min(self.low, float(readings.min()))
-            self.high = max(self.high, float(readings.max()))
-            self.whole = self.whole and bool((readings == np.rint(readings)).all())
+        """Counts `readings`, and makes `BAD` those that are a historian's markers."""
+        low, high = readings.min(initial=math.inf), readings.max(initial=-math.inf)
+        if not (low > -LARGEST and high < LARGEST):  # so too if any is NaN
+            unusable = np.abs(readings) >= LARGEST
+            readings[unusable] = BAD
+            self.bad += int(unusable.sum())
+            return self.add(readings[np.isfinite(readings)])
+        self.good += len(readings)
+        self.low, self.high = min(self.low, float(low)), max(self.high, float(high))
+        self.whole = self.whole and bool((readings == np.rint(readings)).all())
 
 
 def decode(
@@ -172,7 +174,6 @@ def decode(
         numbers = _decode_texts(column, tag, decimal, tally)
     with np.errstate(over="ignore"):
         readings = numbers.astype(np.float32)
-    readings[np.abs(readings) >= LARGEST] = BAD
     tally.add(readings)
     return readings
 

@@ -3,8 +3,10 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Collection, Iterator
-from functools import reduce
+from collections.abc import Collection, Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial, reduce
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, cast
@@ -18,6 +20,7 @@ import pyarrow.csv
 from tefd_tf.errors import InputError
 from tefd_tf.reading.formats.dialect import SAMPLE_LINES, TOTALS, WHITESPACE, sniff, split
 from tefd_tf.reading.formats.table import Table
+from tefd_tf.threads import thread_count
 
 BLOCK_CHARACTERS = 8 << 20
 _SAMPLE_BYTES = 1 << 20
@@ -40,6 +43,8 @@ class TextTable(Table):
         super().__init__(str(path), dialect.header, dialect.sample, dialect.legend)
         self.separator, self._skip = dialect.separator, dialect.skip
         self.notes += dialect.notes
+        line_length = max(len(self.columns), *map(len, lines[len(lines) // 2 :]))
+        self.expected_rows = path.stat().st_size // line_length
         if self._encoding.startswith("cp") and not encoding:
             self.note(f"Read as {self._encoding}. If names look wrong, pass --encoding.")
 
@@ -64,18 +69,27 @@ class TextTable(Table):
         return io.TextIOWrapper(self._opener(), self._encoding, errors="replace")
 
     def read(self, columns: list[str], texts: Collection[str]) -> Iterator[pd.DataFrame]:
-        self._oddities: Counter[str] = Counter()
-        for block in self._blocks():
-            if "\ufffd" in block:
-                self.note(f"Some characters are not {self._encoding}. Pass --encoding.")
-            table = self._parse_clean(block, columns, texts)
-            if table is None:
-                table = self._parse(self._mended(block), columns, texts)
-            yield table.select(columns).to_pandas(split_blocks=True)
-        for oddity, count in (+self._oddities).items():
+        """Parses the next blocks on other cores while the caller decodes this one."""
+        oddities: Counter[str] = Counter()
+        parse, threads = partial(self._chunk, columns=columns, texts=texts), thread_count()
+        with closing(self._blocks(oddities)) as blocks, ThreadPoolExecutor(threads) as pool:
+            for chunk, found in pool.map(parse, blocks, buffersize=threads):
+                oddities.update(found)
+                yield chunk
+        for oddity, count in (+oddities).items():
             self.note(f"{oddity}: {count:,}.")
 
-    def _blocks(self) -> Iterator[str]:
+    def _chunk(
+        self, block: str, columns: list[str], texts: Collection[str]
+    ) -> tuple[pd.DataFrame, Counter[str]]:
+        """The block's rows, and how often each oddity was met in it."""
+        oddities: Counter[str] = Counter()
+        table = self._parse_clean(block, columns, texts, oddities)
+        if table is None:
+            table = self._parse(self._mended(block, oddities), columns, texts)
+        return table.select(columns).to_pandas(split_blocks=True, use_threads=False), oddities
+
+    def _blocks(self, oddities: Counter[str]) -> Generator[str]:
         with self._open() as text:
             for _ in range(self._skip):
                 text.readline()
@@ -89,11 +103,14 @@ class TextTable(Table):
                             break
                 if not rest and (totals := TOTALS.search(block, max(0, len(block) - 50_000))):
                     block = block[: totals.start() + 1]
-                    self._oddities["Rows of totals, skipped"] += 1
-                yield block + rest
+                    oddities["Rows of totals, skipped"] += 1
+                block += rest
+                if "\ufffd" in block:
+                    self.note(f"Some characters are not {self._encoding}. Pass --encoding.")
+                yield block
 
     def _parse_clean(
-        self, block: str, columns: list[str], texts: Collection[str]
+        self, block: str, columns: list[str], texts: Collection[str], oddities: Counter[str]
     ) -> pa.Table | None:
         """None if the block may have ragged rows."""
         if self.separator == WHITESPACE:
@@ -109,13 +126,13 @@ class TextTable(Table):
             return table
         whole = self._parse(block, self.columns, texts)
         table = whole.filter(reduce(pc.or_, map(pc.is_valid, whole.columns)))
-        self._oddities[_EMPTY] += len(whole) - len(table)
+        oddities[_EMPTY] += len(whole) - len(table)
         return table
 
     def _parse(self, block: str, columns: list[str], texts: Collection[str]) -> pa.Table:
         return pyarrow.csv.read_csv(
             pa.py_buffer((block or "\n").encode()),
-            pyarrow.csv.ReadOptions(column_names=self.columns),
+            pyarrow.csv.ReadOptions(column_names=self.columns, use_threads=False),
             pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values='"' in block),
             pyarrow.csv.ConvertOptions(
                 include_columns=columns,
@@ -134,7 +151,7 @@ class TextTable(Table):
         except csv.Error as error:
             raise InputError(f"A quote in {self.name} is not closed ({error}).") from error
 
-    def _mended(self, block: str) -> str:
+    def _mended(self, block: str, oddities: Counter[str]) -> str:
         """The block with every row as wide as the header."""
         width, separator = len(self.columns), self.separator
         mended = io.StringIO()
@@ -146,10 +163,10 @@ class TextTable(Table):
                     f"{separator.join(row)[:200]!r}. Quote cells that hold {separator!r}."
                 )
             if not any(cell.strip() for cell in row):
-                self._oddities[_EMPTY] += len(row) > 1
+                oddities[_EMPTY] += len(row) > 1
             elif len(row) == 1 < width:
-                self._oddities["Lines that are not rows of the table, skipped"] += 1
+                oddities["Lines that are not rows of the table, skipped"] += 1
             else:
-                self._oddities["Rows that end early, taken as blank there"] += len(row) < width
+                oddities["Rows that end early, taken as blank there"] += len(row) < width
                 writer.writerow((row + [""] * width)[:width])
         return mended.getvalue()

@@ -4,7 +4,6 @@ import csv
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -141,7 +140,7 @@ class Tables:
             own = {spelling[column]: column for column in columns if column in spelling}
             own_texts = [name for name, column in own.items() if column in texts]
             with _blaming(part.name):
-                for chunk in _one_ahead(part.read(list(own) or part.columns[:1], own_texts)):
+                for chunk in part.read(list(own) or part.columns[:1], own_texts):
                     chunk = chunk.rename(columns=own).reindex(columns=columns)
                     if FILE_COLUMN in columns and FILE_COLUMN not in self.columns:
                         chunk[FILE_COLUMN] = names[index]
@@ -153,15 +152,6 @@ class Tables:
         if not chunks:
             raise InputError(f"There are no rows of data in {self.name}.")
         return pd.concat(chunks, ignore_index=True)
-
-
-def _one_ahead(chunks: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-    """Parses the next chunk on other cores while the caller decodes this one."""
-    with ThreadPoolExecutor(1) as worker:
-        coming = worker.submit(next, chunks, None)
-        while (chunk := coming.result()) is not None:
-            coming = worker.submit(next, chunks, None)
-            yield chunk
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
@@ -22,10 +23,12 @@ class Table(ABC):
         legend: each column's `description` and `measure`, as far as the header gives them.
         separator: between the cells of a text file.
         decimal: the decimal mark, which `Tables` settles.
+        expected_rows: roughly how many there are, to set memory aside for.
     """
 
     separator = ""
     decimal = "."
+    expected_rows: int
 
     def __init__(
         self,
@@ -66,7 +69,7 @@ class FrameTable(Table):
         super().__init__(
             name, list(frame.columns), frame.head(_SAMPLE_ROWS).to_numpy(object), legend
         )
-        self._frame = frame.set_axis(self.columns, axis=1)
+        self._frame, self.expected_rows = frame.set_axis(self.columns, axis=1), len(frame)
 
     def read(self, columns: list[str], texts: Collection[str]) -> Iterator[pd.DataFrame]:
         step = CHUNK_CELLS // len(self.columns)
@@ -78,7 +81,7 @@ class ParquetTable(Table):
     def __init__(self, path: Path) -> None:
         self._path = path
         with self._open() as file:
-            names = file.schema_arrow.names
+            names, self.expected_rows = file.schema_arrow.names, file.metadata.num_rows
             head = next(file.iter_batches(_SAMPLE_ROWS), None)
         sample = [] if head is None else head.to_pandas(ignore_metadata=True).to_numpy(object)
         super().__init__(str(path), names, sample)
@@ -90,7 +93,10 @@ class ParquetTable(Table):
 
     def read(self, columns: list[str], texts: Collection[str]) -> Iterator[pd.DataFrame]:
         stored = [self._stored[column] for column in columns]
-        with self._open() as file:
-            for batch in file.iter_batches(CHUNK_CELLS // len(self.columns), columns=stored):
+        with self._open() as file, ThreadPoolExecutor(1) as worker:
+            batches = file.iter_batches(CHUNK_CELLS // len(self.columns), columns=stored)
+            coming = worker.submit(next, batches, None)
+            while (batch := coming.result()) is not None:
+                coming = worker.submit(next, batches, None)  # while the caller decodes this one
                 batch = batch.select(stored).rename_columns(columns)
                 yield batch.to_pandas(ignore_metadata=True, split_blocks=True)
