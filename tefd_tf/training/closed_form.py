@@ -56,6 +56,7 @@ class FrontFitter:
         self.layer = partial(layer_of, front)
         self.sensors, self.lags = len(runs.sensors), self.layer("lag_stack").lags
         self.scorer = Scorer(chain(front, OUTPUTS), history_of(front))
+        self._dynamics = next(stage for stage in front if "residuals" in stage.output)
         self.usable = self._settled_rows()
         self.scaling = fit_scaling(runs.values, self.labels == NORMAL)
         center, gain = np.array([self.scaling.center, 1 / self.scaling.spread], np.float32)
@@ -211,7 +212,14 @@ class FrontFitter:
         """`[folds, classes, residuals, levels]`, from an even sample of the rows."""
         cells = [rows[:: len(rows) // _LEVEL_ROWS + 1] for _, _, rows in self._cells()]
         sample = np.sort(np.concatenate(cells))
-        outputs = self._score(sample)
+        # The stages before this one are not fitted yet, and would cost more than it does.
+        scorer = Scorer(chain([self._dynamics], ("residuals", "known")), self.lags + 1)
+
+        def take(rows: np.ndarray) -> Arrays:
+            scaled = np.where(np.isfinite(self.runs.values[rows]), self.scaled[rows], np.nan)
+            return {"screened": scaled, "noise": np.zeros_like(scaled)}
+
+        outputs = scorer.over(take, self.runs.bounds, sample)
         counts = []
         for rows in cells:
             at = np.searchsorted(sample, rows)

@@ -1,5 +1,6 @@
 """Trains whichever network was asked for, and gets held-out logits from it to calibrate on."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,21 +40,24 @@ def train_network(prepared: Prepared, settings: Settings) -> Trained:
     if prepared.rows.classes == 1:
         logits = np.zeros((len(held_out), 1), np.float32)
         return Trained([*prepared.front, *stages], recorded, recorded, held_out, logits)
-    sampler = Sampler(prepared, stages, profiled)
-    if settings.network == "stream_cnn":
-        allowed = prepared.folds.may_learn(prepared.runs, settings.recipe.window)[recorded.rows]
-        selection = select(prepared, recorded, allowed)
-        recorded.features["tails"] = selection.tails
-        stages.append(build_selection(stages, selection.layer))
-        spliced = Sampler(prepared, stages, FEATURES).spliced(rng)
-        classifier, logits = train_stream_cnn(
-            prepared, spliced, recorded, selection.chosen, settings
-        )
-    else:
-        images = choose_images(prepared, stages, recorded, settings)
-        stages.append(images.stage)
-        spliced = Sampler(prepared, stages, (*profiled, *images.stage.output)).spliced(rng)
-        classifier, logits = train_on_images(prepared, images, spliced, settings)
-        held_out = images.held_out
+    refit = Sampler(prepared, stages, profiled).refitted
+    with ThreadPoolExecutor(1) as beside:
+        if settings.network == "stream_cnn":
+            allowed = prepared.folds.may_learn(prepared.runs, settings.recipe.window)[recorded.rows]
+            selection = select(prepared, recorded, allowed)
+            recorded.features["tails"] = selection.tails
+            stages.append(build_selection(stages, selection.layer))
+            spliced = Sampler(prepared, stages, FEATURES).spliced(rng)
+            refitted = beside.submit(refit)  # training leaves part of a core idle
+            classifier, logits = train_stream_cnn(
+                prepared, spliced, recorded, selection.chosen, settings
+            )
+        else:
+            images = choose_images(prepared, stages, recorded, settings)
+            stages.append(images.stage)
+            spliced = Sampler(prepared, stages, (*profiled, *images.stage.output)).spliced(rng)
+            refitted = beside.submit(refit)
+            classifier, logits = train_on_images(prepared, images, spliced, settings)
+            held_out = images.held_out
     stages = [*prepared.front, *stages, classifier]
-    return Trained(stages, sampler.refitted(), recorded, held_out, logits)
+    return Trained(stages, refitted.result(), recorded, held_out, logits)
