@@ -75,7 +75,7 @@ def _learn_timing(history: HistoryReader, cells: Cells) -> tuple[Schema, float]:
     steps = line.steps
     resampled = bool(options.period and steps.other_period(options.period, line.starts))
     grid = cells.tag is not None or resampled or bool(scan_step(cells, line))
-    logged_every, on_change = logging_step(cells, line) if grid else (steps.period(), False)
+    logged_every, on_change = logging_step(cells, line) if grid else (steps.period, False)
     period = options.period or logged_every
     if period is None:
         if grid:

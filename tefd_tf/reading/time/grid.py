@@ -29,7 +29,7 @@ def step_of(elapsed: Any, period: float) -> Any:
 
 def scan_step(cells: Cells, line: Timeline) -> float | None:
     """The time between scans, if a wide table spreads each over rows an instant apart, or less."""
-    if cells.tag is not None or line.seconds is None or not (period := line.steps.period()):
+    if cells.tag is not None or line.seconds is None or not (period := line.steps.period):
         return None
     usual = []
     for steps in _steps_by_tag(cells, line.take(slice(_JUDGED_ROWS))):

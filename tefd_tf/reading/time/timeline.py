@@ -111,11 +111,12 @@ class Steps:
     length: np.ndarray
     shared: np.ndarray
 
-    @property
+    @cached_property
     def are_coarse(self) -> bool:
         """Whether rows share stamps as a rule, or may do for all that they show."""
         return bool(np.sum(self.shared > 1) >= _SELDOM * len(self.shared))
 
+    @cached_property
     def period(self) -> float | None:
         if not len(self.at):
             return None
