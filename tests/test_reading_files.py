@@ -235,3 +235,18 @@ def test_a_titled_row_of_descriptions_is_not_the_header(tmp_path):
     runs = read(tmp_path / "a.csv").runs
     assert runs.descriptions == {"KI1": "Cycle time", "LI2": "Tank level"}
     assert runs.units == {"KI1": "s", "LI2": "m"}
+
+
+@pytest.mark.parametrize("threads", ["1", "5"])
+def test_rows_and_notes_do_not_depend_on_threads_or_on_the_files_size(
+    tmp_path, monkeypatch, threads
+):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 101)
+    monkeypatch.setenv("OMP_NUM_THREADS", threads)
+    header, *rows = text().splitlines()
+    lines = [header, *(f"{row}\n{',' * header.count(',')}" for row in rows)]
+    # Compressed, it holds far more rows than its size suggests.
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress("\n".join(lines).encode()))
+    reading = read(tmp_path / "a.csv.gz")
+    assert_array_equal(reading.runs.values, sensors_of(TABLE))
+    assert noted(reading, f"Empty rows, skipped: {len(rows)}.")
