@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import typer
 
+from experiments.papers import load_plant
 from experiments.protocol import run_command
 from tefd_tf.data.options import ReadOptions
 from tefd_tf.data.runs import Runs
-from tefd_tf.datasets import load_braatz
 from tefd_tf.evaluation import evaluate
 from tefd_tf.model import fit
 from tefd_tf.reading import read_training
@@ -19,6 +19,7 @@ from tefd_tf.settings import Network, Settings
 from tefd_tf.tuning import tune
 
 FILES = {"pump": "pump/faults.parquet", "air": "air-handler/simulated.parquet"}
+PLANTS = (*FILES, "braatz", "year")
 
 
 def alternate_recordings(file: Path) -> tuple[Runs, Runs]:
@@ -32,16 +33,22 @@ def alternate_recordings(file: Path) -> tuple[Runs, Runs]:
     return runs.select(np.flatnonzero(turn == 0)), runs.select(np.flatnonzero(turn == 1))
 
 
+def train_and_test(plant: str, data: Path) -> tuple[Runs, Runs]:
+    if plant in FILES:
+        return alternate_recordings(data / FILES[plant])
+    return load_plant("year" if plant == "year" else "braatz", data)
+
+
 def main(
-    data: Annotated[Path, typer.Option(help="The folder that holds pump and air-handler.")],
-    plant: Annotated[list[str] | None, typer.Option(help="pump, air or braatz.")] = None,
+    data: Annotated[Path, typer.Option(help="The folder that holds the plants' data.")],
+    plant: Annotated[list[str] | None, typer.Option(help=f"Any of {PLANTS}.")] = None,
     network: Network = "stream_cnn",
 ) -> None:
     """Diagnosis rates at 2% false alarms, after the default search of 12 trials and without."""
-    if strangers := set(plant or ()) - {*FILES, "braatz"}:
-        raise typer.BadParameter(f"Expected pump, air or braatz, received {strangers}.")
-    for name in plant or (*FILES, "braatz"):
-        train, test = alternate_recordings(data / FILES[name]) if name in FILES else load_braatz()
+    if strangers := set(plant or ()) - set(PLANTS):
+        raise typer.BadParameter(f"Expected plants among {PLANTS}, received {strangers}.")
+    for name in plant or PLANTS:
+        train, test = train_and_test(name, data)
         with tempfile.TemporaryDirectory() as folder:
             tuned = tune(train, Path(folder, "search"), Settings(network))
         assert tuned is not None

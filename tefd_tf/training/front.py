@@ -1,6 +1,7 @@
 """Prepares runs for training: folds, the fitted front end, and its out-of-fold outputs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,12 +11,12 @@ from tefd_tf.data.runs import NORMAL, UNLABELLED, Runs
 from tefd_tf.inference.baseline import BaselineTrack
 from tefd_tf.inference.scoring import Scorer
 from tefd_tf.networks.front import FrontShape, build_front, build_pooling
-from tefd_tf.networks.stages import layer_of
+from tefd_tf.networks.stages import chain, history_of, layer_of
 from tefd_tf.settings import Settings
 from tefd_tf.statistics.faults import MAX_RANK
 from tefd_tf.statistics.scaling import Scaling
 from tefd_tf.training.baselines import choose_memory, follow
-from tefd_tf.training.closed_form import FrontFitter
+from tefd_tf.training.closed_form import OUTPUTS, FrontFitter
 from tefd_tf.training.operating_point import Responses
 from tefd_tf.training.rows import TrainingRows
 
@@ -36,7 +37,6 @@ class Prepared:
         folds: which fold holds each of them out.
         scaling: each sensor's normal value and spread.
         front: the stages, with the statistics of all folds.
-        scorer: runs them.
         rows: their output, each row's from the statistics of the other folds.
         copy_rows, levels, responses: as in `FrontFitter`.
         memory: of the baseline, in rows; 0 if the plant needs none.
@@ -47,7 +47,6 @@ class Prepared:
     folds: Folds
     scaling: Scaling
     front: list[keras.Model]
-    scorer: Scorer
     rows: TrainingRows
     copy_rows: np.ndarray
     levels: np.ndarray
@@ -64,10 +63,14 @@ class Prepared:
         """`[sensors]` bool: the measurements, as against switches, setpoints and constants."""
         return (layer_of(self.front, "logging").gain.numpy() > 0) & (self.scaling.flip == 0)
 
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer(chain(self.front, OUTPUTS), history_of(self.front))
+
     def apply(self, runs: Runs) -> TrainingRows:
         """The front end's output for other runs of the same sensors and classes."""
         labels = np.full(len(runs.values), UNLABELLED) if runs.labels is None else runs.labels
-        inputs = self.scorer.over(lambda at: {"rows": runs.values[at]}, runs.bounds)
+        inputs = self._scorer.over(lambda at: {"rows": runs.values[at]}, runs.bounds)
         return TrainingRows(inputs, runs.bounds, labels, self.rows.classes)
 
     def pooling(self, settings: Settings) -> list[keras.Model]:
@@ -113,5 +116,4 @@ def prepare(runs: Runs, settings: Settings, unseen: np.ndarray | None = None) ->
         memory = choose_memory(runs, errors, quiet, fitter.levels)
     baselines = follow(runs, errors, quiet, memory)
     fitted = fitter.copy_rows, fitter.levels, fitter.responses
-    scaling, scorer = fitter.scaling, fitter.scorer
-    return Prepared(runs, folds, scaling, front, scorer, rows, *fitted, memory, baselines)
+    return Prepared(runs, folds, fitter.scaling, front, rows, *fitted, memory, baselines)
