@@ -192,7 +192,7 @@ def test_without_a_baseline_no_sample_changes(prepared, images):
 
 def test_only_a_single_network_with_a_baseline_bars_a_hopeless_fault(prepared, images, drifting):
     single, members = (
-        Trained([], images.recorded, images.recorded, held_out, np.empty(0))
+        Trained([], images.recorded, held_out, np.empty(0))
         for held_out in (images.held_out, np.ones_like(images.held_out))
     )
     usual = calibration._hopeless_handicap(prepared, members)

@@ -46,7 +46,8 @@ def evidence(
     and the second alone blames the unmoved neighbours of the sensor that moved.
     """
     deviations = model.deviations(rows, reference)
-    product = np.abs(deviations["level"].astype(np.float64) * deviations["own"])
+    surprise = deviations["forecast" if model.has_relations else "own"]
+    product = np.abs(deviations["level"].astype(np.float64) * surprise)
     product = np.where(np.isfinite(product) & ~np.isnan(rows), product, 0)
     return np.maximum(product, _FROZEN_EVIDENCE * _frozen(model, rows))[lead:]
 
@@ -66,9 +67,10 @@ def rank_sensors(
     model: Predictor, rows: np.ndarray, lead: int, top: int, reference: Reference | None = None
 ) -> list[Suspect]:
     """At most `top` sensors, by their share of the evidence. One without any is left out."""
-    totals = evidence(model, rows, lead, reference).sum(axis=0)
-    share = shares(totals)
-    frozen = _FROZEN_EVIDENCE * _frozen(model, rows)[lead:].sum(axis=0) > totals / 2
+    # Roots are added, so that a sensor which stays out counts for more than one that jumps once.
+    totals = np.sqrt(evidence(model, rows, lead, reference)).sum(axis=0)
+    share = shares(totals**2)
+    frozen = np.sqrt(_FROZEN_EVIDENCE) * _frozen(model, rows)[lead:].sum(axis=0) > totals / 2
     ranked = np.argsort(-share, kind="stable")[:top]
     normal = model.unit_normal(reference)
     return [

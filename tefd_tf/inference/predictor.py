@@ -14,6 +14,11 @@ from tefd_tf.inference.graph import Arrays
 
 
 class Predictor(Fitted):
+    @property
+    def has_relations(self) -> bool:
+        """False for a model of format 1, whose `relation` and `forecast` errors are all zero."""
+        return bool(self.constants["relation_gain"].any())
+
     def diagnose_runs(self, runs: Runs) -> Diagnosis:
         if runs.sensors != self.sensors:
             raise InputError(f"Expected the sensors {self.sensors}, received {runs.sensors}.")

@@ -45,25 +45,26 @@ class ControlLimits(FittedLayer):
         excess `[batch, time, sensors]`: above 1 where one of the tag's features is past its limit.
         distances `[batch, time, CHARTS, errors]`: of the features over 32 rows from their centers.
         shares `[batch, time, 2 * errors]`: `shares_of` those.
-        lately `[batch, time]`: the largest share of a limit that a mean over the longest span has.
+        lately `[batch, time]`: the largest share of a limit that a mean has, over any of the
+            `lately_spans` longest spans.
     """
 
-    def __init__(self, sensors: int, **kwargs: Any) -> None:
+    def __init__(self, sensors: int, lately_spans: int = 1, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.sensors = sensors
+        self.sensors, self.lately_spans = sensors, lately_spans
         self.center = self.hold(2, len(CHARTS), len(ERROR_KINDS) * sensors, name="center")
         self.gain = self.hold(2, len(CHARTS), len(ERROR_KINDS) * sensors, name="gain")
 
     def call(self, means: Tensor, shifts: Tensor, spreads: Tensor) -> dict[str, Tensor]:
         distances = charted(means, shifts, spreads) - self.center
         excess = unflatten(excess_of(distances, self.gain), len(ERROR_KINDS), self.sensors)
-        mean, shift = ops.abs(means[:, :, -1]), ops.abs(shifts[:, :, -1])
+        mean, shift = (ops.abs(each[:, :, -self.lately_spans :]) for each in (means, shifts))
         lately = ops.maximum(mean * self.gain[1, 0], ops.minimum(mean, shift) * self.gain[1, 1])
         return {
             "excess": ops.max(excess, axis=-2),
             "distances": distances[:, :, 1],
             "shares": shares_of(distances[:, :, 1], self.gain[1]),
-            "lately": ops.max(lately, axis=-1),
+            "lately": ops.max(lately, axis=(-2, -1)),
         }
 
     def compute_output_shape(

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.utils.extmath import randomized_svd
 
 PROFILE_RANK = 8  # principal components in a profile
+_POWER_ROUNDS = 3  # enough for the components that stand out, and the others hardly count
 _KIND_WEIGHTS = np.array([[0.3], [1], [0.7]])  # readings, prediction errors, steps
 _FLOOR = 0.015  # variance that every feature is granted, so that a constant one does not decide
 _NORMAL_FLOOR = 0.05  # the same for the features of normal operation
@@ -33,11 +35,20 @@ def fit_profile(features: np.ndarray) -> Profile:
     center = features.mean(axis=0)
     scale = 1 / np.sqrt(features.var(axis=0) + _FLOOR)
     standard = (features - center) * scale
-    variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
-    variances, axes = variances[-PROFILE_RANK:], axes[:, -PROFILE_RANK:]
+    variances, axes = _leading_components(standard)
     onto = axes * (1 - 1 / np.sqrt(np.maximum(variances, 1)))
     gain = 1 / np.sqrt((standard - standard @ onto @ axes.T).var(axis=0) + _FLOOR * scale**2)
     return Profile(center, scale * gain, onto * scale[:, None], axes.T * gain)
+
+
+def _leading_components(standard: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`PROFILE_RANK` variances and their axes, which are zero where the data has fewer."""
+    # The random start lies along the rows, so that column order does not change the model.
+    axes, sizes, _ = randomized_svd(
+        standard.T, PROFILE_RANK, n_iter=_POWER_ROUNDS, transpose=False, random_state=0
+    )
+    lacking = (0, PROFILE_RANK - len(sizes))
+    return np.pad(sizes**2 / len(standard), lacking), np.pad(axes, ((0, 0), lacking))
 
 
 def fit_normal_activity(activity: np.ndarray, sensors: int) -> tuple[np.ndarray, np.ndarray]:

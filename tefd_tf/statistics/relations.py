@@ -8,8 +8,8 @@ import numpy as np
 _PENALTIES = 10.0 ** np.arange(-5, 3)  # in units of a tag's normal variance
 _AS_GOOD = 1.02  # the strongest penalty whose held-out error is within this of the best is taken
 
-# From the moments of some rows to `[penalties, columns, sensors]`: the weights of each residual.
-Solver = Callable[[np.ndarray], np.ndarray]
+# From a penalty for each tag to `[columns, sensors]`, the weights of each tag's residual.
+Ridge = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,32 +58,43 @@ def fit_relations(smooth: np.ndarray, stacks: np.ndarray) -> list[RelationWeight
     ]
 
 
-def _cross_fit(grams: np.ndarray, solve: Solver) -> list[np.ndarray]:
+def _cross_fit(grams: np.ndarray, solve: Callable[[np.ndarray], Ridge]) -> list[np.ndarray]:
     total = grams.sum(axis=0)
     # A fold that holds all of the rows cannot be left out.
-    others = [total - gram if gram[-1, -1] < total[-1, -1] else total for gram in grams]
-    pairs = zip(map(solve, others), grams, strict=True)
-    errors = sum(np.sum(each * (gram @ each), axis=1) for each, gram in pairs)
+    ridges = [solve(total - gram if gram[-1, -1] < total[-1, -1] else total) for gram in grams]
+
+    def held_out_errors(penalty: np.ndarray) -> np.ndarray:
+        pairs = zip((ridge(penalty) for ridge in ridges), grams, strict=True)
+        return np.sum([np.sum(each * (gram @ each), axis=0) for each, gram in pairs], axis=0)
+
+    errors = np.array([held_out_errors(penalty) for penalty in _PENALTIES])
     good = errors <= np.min(errors, axis=0) * _AS_GOOD + 1e-9
-    best = len(_PENALTIES) - 1 - np.argmax(good[::-1], axis=0)
-    return [solve(gram)[best, :, np.arange(len(best))].T for gram in (*others, total)]
+    best = _PENALTIES[::-1][np.argmax(good[::-1], axis=0)]
+    return [ridge(best) for ridge in (*ridges, solve(total))]
 
 
-def _given_the_others(gram: np.ndarray) -> np.ndarray:
+def _given_the_others(gram: np.ndarray) -> Ridge:
     mean, covariance = _centered(gram)
     values, vectors = np.linalg.eigh(covariance)
     usual = np.mean(values) + 1e-12
-    precisions = (vectors / (values.clip(0) + usual * _PENALTIES[:, None, None])) @ vectors.T
-    return _with_constant(precisions / np.diagonal(precisions, axis1=1, axis2=2)[:, None], mean)
+
+    def weights(penalties: np.ndarray) -> np.ndarray:
+        precision = vectors @ (vectors.T / (values.clip(0)[:, None] + usual * penalties))
+        return _with_constant(precision / np.diagonal(precision), mean)
+
+    return weights
 
 
-def _given_the_past(gram: np.ndarray, sensors: int) -> np.ndarray:
+def _given_the_past(gram: np.ndarray, sensors: int) -> Ridge:
     mean, covariance = _centered(gram)
     values, vectors = np.linalg.eigh(covariance[sensors:, sensors:])
     cross = vectors.T @ covariance[sensors:, :sensors]
-    slopes = vectors @ (cross / (values.clip(0)[:, None] + _PENALTIES[:, None, None]))
-    now = np.broadcast_to(np.eye(sensors), (len(_PENALTIES), sensors, sensors))
-    return _with_constant(np.concatenate([now, -slopes], axis=1), mean)
+
+    def weights(penalties: np.ndarray) -> np.ndarray:
+        slopes = vectors @ (cross / (values.clip(0)[:, None] + penalties))
+        return _with_constant(np.vstack([np.eye(sensors), -slopes]), mean)
+
+    return weights
 
 
 def _centered(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -92,7 +103,7 @@ def _centered(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _with_constant(weights: np.ndarray, mean: np.ndarray) -> np.ndarray:
-    return np.concatenate([weights, -(mean @ weights)[:, None]], axis=1)
+    return np.vstack([weights, -mean @ weights])
 
 
 def _unit_gain(weights: np.ndarray, moments: np.ndarray) -> np.ndarray:

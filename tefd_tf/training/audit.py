@@ -44,7 +44,7 @@ class Audit:
 
     labels: np.ndarray
     unlogged: list[tuple[int, int, int]]
-    unseen: np.ndarray
+    unseen: list[int]
     recovering: int
 
 
@@ -93,7 +93,7 @@ def audit(prepared: Prepared, settings: Settings) -> Audit:
         # It began before it showed, and has a recovery of its own.
         began = max(start - reach // 2, starts[event])
         cleaned[began : min(stop + _DOUBTFUL_WINDOWS * reach, stops[event])] = UNLABELLED
-    return Audit(cleaned, [each[:3] for each in unlogged], faults[~seen[1:]], recovering)
+    return Audit(cleaned, [each[:3] for each in unlogged], faults[~seen[1:]].tolist(), recovering)
 
 
 def _held_out_chances(

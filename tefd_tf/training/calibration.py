@@ -16,7 +16,7 @@ from tefd_tf.training.control_limits import fit_check, fit_limits, margin
 from tefd_tf.training.front import Prepared
 from tefd_tf.training.misfit import fit_misfit
 from tefd_tf.training.network import Trained
-from tefd_tf.training.profiles import fit_profiles
+from tefd_tf.training.profiles import Profiles, choose_profiles
 
 _GRACE_ROWS = 20  # an alarm that outlasts its fault by less is no false alarm
 _SETTLED_ROWS = 48  # after a fault, until it has left the spans that limits are set on
@@ -35,14 +35,16 @@ class Calibration:
     passed_as: np.ndarray  # per held-out sample: its likeliest fault if abnormal, else normal
 
 
-def calibrate(prepared: Prepared, trained: Trained, false_alarm_rate: float) -> Calibration:
+def calibrate(
+    prepared: Prepared, trained: Trained, of_dynamics: Profiles | None, false_alarm_rate: float
+) -> Calibration:
     runs, classes, logits = prepared.runs, prepared.rows.classes, trained.logits
     recorded = trained.recorded
     normal = recorded.labels == NORMAL
     settled = _clear_of_faults(runs, recorded.rows, normal, _SETTLED_ROWS)
     novel_rate = false_alarm_rate * (_NOVELTY_SHARE if classes > 1 else 1)
     limits, excess = fit_limits(prepared, recorded, settled, novel_rate)
-    profiles = fit_profiles(prepared, trained, limits)
+    profiles = choose_profiles(prepared, trained, limits, of_dynamics)
     misfit, diffuse = fit_misfit(prepared, trained, settled, profiles)
     diffuse_limit = threshold_for(diffuse[settled], novel_rate / 2) + margin(prepared, novel_rate)
     joined = Novelty(name="novelty")
@@ -70,6 +72,10 @@ def calibrate(prepared: Prepared, trained: Trained, false_alarm_rate: float) -> 
         odds = np.asarray(signals(logits[counted], novelty[counted]))[:, 0]
         if np.mean(odds > anchor[0]) > left:
             anchor[0] = threshold_for(odds, left)
+        # Naming a fault that is less likely than normal spends false alarms that are to spare.
+        # Where faults are frequent, the rows that they outlast have used those up.
+        with_grace = np.asarray(signals(logits, novelty))[normal & trained.held_out, 0]
+        anchor[0] = max(anchor[0], min(np.quantile(with_grace, 1 - left), 0))
         handicap.assign(early=max(_EARLY_ODDS - anchor[0], 0))
     both = np.asarray(signals(logits[counted], novelty[counted]))
     decision = Decision(classes, name="decision")

@@ -9,7 +9,7 @@ from tefd_tf.data.thinning import excerpt, thinned_rows
 from tefd_tf.settings import Settings
 from tefd_tf.training.audit import audit
 from tefd_tf.training.cleaning import without_glitches, without_informative_blanks
-from tefd_tf.training.front import Prepared, most_rows, prepare
+from tefd_tf.training.front import Prepared, following_through, most_rows, prepare
 
 _TRIAL_STEPS = 100  # a fit of fewer steps only tries things out, and the audit would outlast it
 
@@ -39,10 +39,11 @@ def check_and_prepare(runs: Runs, settings: Settings) -> Checked:
     if len(runs.classes) == 1 or (settings.steps or _TRIAL_STEPS) < _TRIAL_STEPS:
         return Checked(prepared, glitches, [], 0)
     found = audit(prepared, settings)
-    left_out = int(np.sum(found.labels != runs.labels))
-    if left_out or (prepared.memory and len(found.unseen)):
+    if np.any(found.labels != runs.labels):
         del prepared  # its rows are as large as those that are about to be made
         prepared = prepare(replace(runs, labels=found.labels), settings, found.unseen)
+    elif prepared.memory and found.unseen:
+        prepared = following_through(prepared, settings, found.unseen)
     unlogged = [
         (int(rows[start]), int(rows[stop - 1]), fault) for start, stop, fault in found.unlogged
     ]

@@ -29,6 +29,7 @@ _DEGRADED_STRETCH = 192  # rows that are degraded in one way; a little more than
 # In usual steps. Control limits must not rest on ties tighter than a historian keeps them.
 _NOISE_FLOOR = 0.02
 _MOST_DEGRADED = 60_000  # rows
+_MOST_DEGRADED_CELLS = 4_000_000  # a row with blanks costs the square of the plant's width
 OUTPUTS = ("scaled", "evidence", "residuals", "known", "views", "errors", "noise")
 _MOST_SETTLING = 0.8  # of a normal stretch, so that a short one still gives some rows
 _FILLING_ROUNDS = 2  # over the normal rows, before all rows are filled
@@ -123,7 +124,8 @@ class FrontFitter:
         if len(runs.classes) == 1:  # there is no head to learn from them
             starts = starts[:0]
         rng = np.random.default_rng(0)
-        starts = rng.permutation(starts)[: _MOST_DEGRADED // _DEGRADED_STRETCH]
+        most = min(_MOST_DEGRADED, _MOST_DEGRADED_CELLS // self.sensors)
+        starts = rng.permutation(starts)[: most // _DEGRADED_STRETCH]
         run = np.searchsorted(runs.bounds, starts, side="right") - 1
         first, end = np.maximum(starts - lead, runs.bounds[run]), runs.bounds[run + 1]
         rows = first[:, None] + np.arange(lead + _DEGRADED_STRETCH)

@@ -32,6 +32,7 @@ _MOVED = 0.05  # of a fault's rows, in which the tag's level is beyond all but 1
 MEANS, SHIFTS, SPREADS = range(len(CHARTS))
 _USUAL_DISTANCE, _USUAL_LEVEL = 0.95, 0.99  # the quantiles of normal rows that count as usual
 _FEWEST_BEYOND = 0.5  # rows; bounds the margin at rates that training was too short to show
+_LATELY_SPANS = 2  # the longest alone would dilute a brief upset
 _CHUNK_ROWS = 1024
 
 
@@ -91,7 +92,7 @@ def fit_limits(
         [excess_of(_charted(samples, rows) - center, gain, np).max(axis=1) for rows in chunks]
     )
     scale = threshold_for(excess[normal], rate) + margin(prepared, rate)
-    layer = ControlLimits(len(prepared.levels), name="limits")
+    layer = ControlLimits(len(prepared.levels), _LATELY_SPANS, name="limits")
     gain = gain / scale
     lacking = np.minimum(_ENOUGH_LEVELS / levels, _ENOUGH_ROWS / _normal_rows(prepared))
     gain[:, [MEANS, SHIFTS]] /= np.maximum(lacking, 1)
@@ -143,5 +144,8 @@ def fit_check(
         moves[label] = np.mean(np.abs(faulty[:, MEANS, :sensors]) > usual_level, axis=0) >= _MOVED
     # A pattern that is rare in several events may fill the whole of the next.
     events = np.bincount(prepared.runs.events()[2], minlength=classes + 1)
-    layer.assign(pattern_shares=pattern_shares * np.minimum(events, _SEVERAL)[:, None], moves=moves)
+    pattern_shares *= np.minimum(events, _SEVERAL)[:, None]
+    # A switch has no offset or noise, so one that a fault flips is that fault's first sign.
+    flips = np.tile(moves * ~prepared.moving, pattern_shares.shape[1] // sensors)
+    layer.assign(pattern_shares=np.maximum(pattern_shares, flips), moves=moves)
     return layer

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,6 +30,7 @@ from tefd_tf.training.checkpoints import resuming
 from tefd_tf.training.cleaning import restart_rows, running
 from tefd_tf.training.findings import findings
 from tefd_tf.training.network import train_network
+from tefd_tf.training.profiles import profiles_of_dynamics
 
 
 def train(
@@ -78,9 +80,10 @@ def train_runs(
         prepared.folds.of_row,
     ):
         identity.update(np.ascontiguousarray(array).data)
-    with resuming(checkpoint, identity.hexdigest()):
+    with resuming(checkpoint, identity.hexdigest()), ThreadPoolExecutor(1) as beside:
+        profiles = beside.submit(profiles_of_dynamics, prepared, settings)  # on a core left idle
         trained = train_network(prepared, settings)
-    calibration = calibrate(prepared, trained, settings.false_alarm_rate)
+    calibration = calibrate(prepared, trained, profiles.result(), settings.false_alarm_rate)
     labels = trained.recorded.labels[trained.held_out]
     validation = summarise(runs, prepared.folds.in_blocks, labels, calibration.passed_as)
     return Predictor(

@@ -1,6 +1,7 @@
 """Prepares runs for training: folds, the fitted front end, and its out-of-fold outputs."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -89,7 +90,7 @@ def most_rows(runs: Runs) -> int:
     )
 
 
-def prepare(runs: Runs, settings: Settings, unseen: np.ndarray | None = None) -> Prepared:
+def prepare(runs: Runs, settings: Settings, unseen: Sequence[int] = ()) -> Prepared:
     """Fits the front end to labelled `runs`.
 
     `unseen` lists the faults that will raise no alarm, so that the baseline follows through them.
@@ -108,12 +109,22 @@ def prepare(runs: Runs, settings: Settings, unseen: np.ndarray | None = None) ->
     folds = assign_folds(runs, settings.seed)
     fitter = FrontFitter(runs, folds, front)
     rows = TrainingRows(fitter.fit(), runs.bounds, runs.labels, classes)
+    fitted = fitter.copy_rows, fitter.levels, fitter.responses
+    followed = _followed(runs, rows, fitter.levels, settings, unseen)
+    return Prepared(runs, folds, fitter.scaling, front, rows, *fitted, *followed)
 
-    quiet = np.isin(runs.labels, [NORMAL, *([] if unseen is None else unseen)])
-    quiet |= np.isnan(runs.values).all(axis=1)
+
+def following_through(prepared: Prepared, settings: Settings, unseen: Sequence[int]) -> Prepared:
+    """With the baselines that `prepare` gives for `unseen`, and the same front end."""
+    memory, baselines = _followed(prepared.runs, prepared.rows, prepared.levels, settings, unseen)
+    return replace(prepared, memory=memory, baselines=baselines)
+
+
+def _followed(
+    runs: Runs, rows: TrainingRows, levels: np.ndarray, settings: Settings, unseen: Sequence[int]
+) -> tuple[int, BaselineTrack]:
+    quiet = np.isin(rows.labels, [NORMAL, *unseen]) | np.isnan(runs.values).all(axis=1)
     errors, memory = rows.inputs["errors"], settings.memory
     if memory is None:
-        memory = choose_memory(runs, errors, quiet, fitter.levels)
-    baselines = follow(runs, errors, quiet, memory)
-    fitted = fitter.copy_rows, fitter.levels, fitter.responses
-    return Prepared(runs, folds, fitter.scaling, front, rows, *fitted, memory, baselines)
+        memory = choose_memory(runs, errors, quiet, levels)
+    return memory, follow(runs, errors, quiet, memory)

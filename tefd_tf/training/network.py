@@ -1,6 +1,5 @@
 """Trains whichever network was asked for, and gets held-out logits from it to calibrate on."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,14 +19,12 @@ from tefd_tf.training.tails import POOLED, select
 class Trained:
     """Attributes:
     stages: from `rows` to pooled features and, if there are faults, to `logits`.
-    refitted: samples as the finished front end sees them.
     recorded: samples of the runs themselves.
     held_out: `[recorded]` bool, the samples that `logits` are honest for.
     logits: `[recorded, classes]`.
     """
 
     stages: list[keras.Model]
-    refitted: Samples
     recorded: Samples
     held_out: np.ndarray
     logits: np.ndarray
@@ -39,25 +36,20 @@ def train_network(prepared: Prepared, settings: Settings) -> Trained:
     held_out, rng = np.ones(len(recorded.rows), bool), np.random.default_rng(settings.seed)
     if prepared.rows.classes == 1:
         logits = np.zeros((len(held_out), 1), np.float32)
-        return Trained([*prepared.front, *stages], recorded, recorded, held_out, logits)
-    refit = Sampler(prepared, stages, profiled).refitted
-    with ThreadPoolExecutor(1) as beside:
-        if settings.network == "stream_cnn":
-            allowed = prepared.folds.may_learn(prepared.runs, settings.recipe.window)[recorded.rows]
-            selection = select(prepared, recorded, allowed)
-            recorded.features["tails"] = selection.tails
-            stages.append(build_selection(stages, selection.layer))
-            spliced = Sampler(prepared, stages, FEATURES).spliced(rng)
-            refitted = beside.submit(refit)  # training leaves part of a core idle
-            classifier, logits = train_stream_cnn(
-                prepared, spliced, recorded, selection.chosen, settings
-            )
-        else:
-            images = choose_images(prepared, stages, recorded, settings)
-            stages.append(images.stage)
-            spliced = Sampler(prepared, stages, (*profiled, *images.stage.output)).spliced(rng)
-            refitted = beside.submit(refit)
-            classifier, logits = train_on_images(prepared, images, spliced, settings)
-            held_out = images.held_out
-    stages = [*prepared.front, *stages, classifier]
-    return Trained(stages, refitted.result(), recorded, held_out, logits)
+        return Trained([*prepared.front, *stages], recorded, held_out, logits)
+    if settings.network == "stream_cnn":
+        allowed = prepared.folds.may_learn(prepared.runs, settings.recipe.window)[recorded.rows]
+        selection = select(prepared, recorded, allowed)
+        recorded.features["tails"] = selection.tails
+        stages.append(build_selection(stages, selection.layer))
+        spliced = Sampler(prepared, stages, FEATURES).spliced(rng)
+        classifier, logits = train_stream_cnn(
+            prepared, spliced, recorded, selection.chosen, settings
+        )
+    else:
+        images = choose_images(prepared, stages, recorded, settings)
+        stages.append(images.stage)
+        spliced = Sampler(prepared, stages, (*profiled, *images.stage.output)).spliced(rng)
+        classifier, logits = train_on_images(prepared, images, spliced, settings)
+        held_out = images.held_out
+    return Trained([*prepared.front, *stages, classifier], recorded, held_out, logits)

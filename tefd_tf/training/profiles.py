@@ -12,6 +12,7 @@ from tefd_tf.layers.class_evidence import VIEWS
 from tefd_tf.layers.control_limits import ControlLimits, shares_of
 from tefd_tf.layers.misfit import departures, size_of
 from tefd_tf.layers.span_pooling import signature
+from tefd_tf.settings import Settings
 from tefd_tf.statistics.profiles import Profile, fit_profile
 from tefd_tf.training.control_limits import distances_of
 from tefd_tf.training.episodes import Sampler, Samples
@@ -34,49 +35,56 @@ class Profiles:
     by_limits: as in `Misfit`.
     each_class: normal's first.
     limits: `[classes]`, on the `misfit` of a row that is to take that class's name.
-    caught: the share of held-out faulty rows that would be refused their second likeliest fault.
     """
 
     by_limits: bool
     each_class: list[Profile]
     limits: np.ndarray
-    caught: float
 
 
-def fit_profiles(prepared: Prepared, trained: Trained, limits: ControlLimits) -> Profiles:
+def profiles_of_dynamics(prepared: Prepared, settings: Settings) -> Profiles | None:
+    """None if there are no faults. They need no trained network, so can be fitted meanwhile."""
+    if prepared.rows.classes == 1:
+        return None
+    sampler = Sampler(prepared, prepared.pooling(settings), ("activity", "trend"))
+    # Spliced, so that a fault's onset fits its profile. Not degraded, or other faults would.
+    onsets = sampler.spliced(np.random.default_rng(0), degrade=False)
+    # The evidence of a faint class can be nil in each fold's statistics and not in the whole's.
+    return _fit(prepared, False, _signatures(prepared), (onsets, sampler.refitted()))
+
+
+def choose_profiles(
+    prepared: Prepared, trained: Trained, limits: ControlLimits, of_dynamics: Profiles | None
+) -> Profiles:
     """In whichever features better tell one fault from another.
 
     The dynamics see fainter signs. But where the operating point moves, they tell that instead.
     """
-    runs, classes, gain = prepared.runs, prepared.rows.classes, limits.gain.numpy()[1]
+    signatures, gain = _signatures(prepared), limits.gain.numpy()[1]
+    if of_dynamics is None:
+        return _fit(prepared, False, signatures, (trained.recorded,))
+    events = independent_events(prepared.runs)[1:]
+    if len(events) == 1 or np.median(events) < _EVENTS_TO_SHOW_SIZES:
+        return of_dynamics
 
-    def of_dynamics(samples: Samples, rows: np.ndarray) -> np.ndarray:
-        activity, trend = (samples.features[name][rows] for name in ("activity", "trend"))
-        return signature(activity, trend, VIEWS * classes, np)
-
-    def of_limits(samples: Samples, rows: np.ndarray) -> np.ndarray:
+    def from_limits(samples: Samples, rows: np.ndarray) -> np.ndarray:
         return departures(shares_of(distances_of(limits, samples, rows), gain, np), np)
 
-    events = independent_events(runs)
-    margins = np.interp(events, list(_MARGINS), list(_MARGINS.values()))
-    # The evidence of a faint class can be nil in each fold's statistics and not in the whole's.
-    kinds = _with_onsets(prepared, trained) if classes > 1 else trained.recorded, trained.refitted
-    found = [_fit(False, of_dynamics, kinds, trained, margins)]
-    if classes > 2 and np.median(events[1:]) >= _EVENTS_TO_SHOW_SIZES:
-        found.append(_fit(True, of_limits, (trained.recorded,), trained, margins))
-    return max(found, key=lambda each: each.caught)
+    of_limits = _fit(prepared, True, from_limits, (trained.recorded,))
+    better = _caught(of_limits, from_limits, trained) > _caught(of_dynamics, signatures, trained)
+    return of_limits if better else of_dynamics
 
 
-def _with_onsets(prepared: Prepared, trained: Trained) -> Samples:
-    """Spliced, so that a fault's onset fits its profile. Not degraded, or other faults would."""
-    pooling = [stage for stage in trained.stages if stage.name == "pooling"]
-    sampler = Sampler(prepared, pooling, ("activity", "trend"))
-    return sampler.spliced(np.random.default_rng(0), degrade=False)
+def _signatures(prepared: Prepared) -> Features:
+    def read(samples: Samples, rows: np.ndarray) -> np.ndarray:
+        activity, trend = (samples.features[name][rows] for name in ("activity", "trend"))
+        return signature(activity, trend, VIEWS * prepared.rows.classes, np)
+
+    return read
 
 
-def _fit(
-    by_limits: bool, read: Features, kinds: Sequence[Samples], trained: Trained, margins: np.ndarray
-) -> Profiles:
+def _fit(prepared: Prepared, by_limits: bool, read: Features, kinds: Sequence[Samples]) -> Profiles:
+    margins = np.interp(independent_events(prepared.runs), list(_MARGINS), list(_MARGINS.values()))
     profiles, limits = [], np.zeros(len(margins))
     for label, margin in enumerate(margins):
         chosen = [
@@ -87,18 +95,21 @@ def _fit(
         if label != NORMAL:
             folds = np.concatenate([each.folds[rows] for each, rows in chosen])
             limits[label] = _held_out_limit(features, folds) + margin
+    return Profiles(by_limits, profiles, limits)
 
+
+def _caught(profiles: Profiles, read: Features, trained: Trained) -> int:
+    """How many held-out faulty rows would be refused the name of their second likeliest fault."""
     labels, logits = trained.recorded.labels, trained.logits
     named = trained.held_out & (labels != NORMAL) & (logits.argmax(axis=1) == labels)
-    rows = at_most(_MOST_ROWS, np.flatnonzero(named))
-    wrong = np.arange(len(margins)) != labels[rows, None]
-    second = np.where(wrong & (np.arange(len(margins)) != NORMAL), logits[rows], -np.inf).argmax(1)
-    features = read(trained.recorded, rows)
-    caught = sum(
-        np.sum(size_of(profiles[label].errors(features[second == label]), np) > limits[label])
-        for label in np.unique(second)
-    )
-    return Profiles(by_limits, profiles, limits, float(caught / max(len(rows), 1)))
+    rows, classes = at_most(_MOST_ROWS, np.flatnonzero(named)), np.arange(logits.shape[1])
+    wrong = (classes != labels[rows, None]) & (classes != NORMAL)
+    second = np.where(wrong, logits[rows], -np.inf).argmax(axis=1)
+    features, caught = read(trained.recorded, rows), 0
+    for label in np.unique(second):
+        sizes = size_of(profiles.each_class[label].errors(features[second == label]), np)
+        caught += int(np.sum(sizes > profiles.limits[label]))
+    return caught
 
 
 def _held_out_limit(features: np.ndarray, folds: np.ndarray) -> float:

@@ -146,12 +146,9 @@ class Tally:
     units: Counter[str] = field(default_factory=Counter)
 
     def add(self, readings: np.ndarray) -> None:
-        """Counts `readings`, and makes `BAD` those that are a historian's markers."""
         low, high = readings.min(initial=math.inf), readings.max(initial=-math.inf)
-        if not (low > -LARGEST and high < LARGEST):  # so too if any is NaN
-            unusable = np.abs(readings) >= LARGEST
-            readings[unusable] = BAD
-            self.bad += int(unusable.sum())
+        if not (low > -BAD and high < BAD):  # so too if any is NaN
+            self.bad += int(np.isinf(readings).sum())
             return self.add(readings[np.isfinite(readings)])
         self.good += len(readings)
         self.low, self.high = min(self.low, float(low)), max(self.high, float(high))
@@ -174,6 +171,7 @@ def decode(
         numbers = _decode_texts(column, tag, decimal, tally)
     with np.errstate(over="ignore"):
         readings = numbers.astype(np.float32)
+    readings[np.abs(readings) >= LARGEST] = BAD
     tally.add(readings)
     return readings
 
