@@ -64,6 +64,14 @@ def test_shares_are_positive_ranked_and_sum_to_at_most_one(model, table):
         assert alarm["share"].sum() <= 1 + 1e-9
 
 
+def test_a_sensor_that_stays_out_outranks_one_that_jumps_once(model, test_runs):
+    rows = test_runs.select([0]).values[:130].copy()
+    stays, jumps = SENSORS.index("pressure"), SENSORS.index("temperature")
+    rows[34:, stays] += 4 * model.normal_spread[stays]
+    rows[80:82, jumps] += 30 * model.normal_spread[jumps]
+    assert rank_sensors(model, rows, lead=32, top=1)[0].sensor == "pressure"
+
+
 def test_a_missing_sensor_is_not_blamed(model, test_runs):
     rows = test_runs.select([2]).values[ONSET:].copy()
     rows[:, SENSORS.index("pressure")] = np.nan

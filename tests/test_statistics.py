@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from conftest import simulate
 from scipy.signal import lfilter
+from sklearn.decomposition import PCA
+from sklearn.linear_model import Ridge
 
 from tefd_tf.data.folds import FOLDS, assign_folds
 from tefd_tf.data.runs import UNLABELLED, Runs
@@ -9,6 +11,8 @@ from tefd_tf.data.thinning import excerpt, thinned_rows
 from tefd_tf.statistics.faults import fit_departure, weights_in_normal
 from tefd_tf.statistics.moments import gram, stacks
 from tefd_tf.statistics.normal import fit_normal
+from tefd_tf.statistics.profiles import PROFILE_RANK, fit_profile
+from tefd_tf.statistics.relations import fit_relations
 from tefd_tf.statistics.scaling import fit_scaling
 from tefd_tf.statistics.thresholds import effective_size, threshold_for
 
@@ -125,3 +129,40 @@ def test_thinning_keeps_a_rare_fault_whole_and_spreads_the_rest():
     assert len(rows) <= 21_000 and np.count_nonzero(sample.labels == 1) == 700
     assert (sample.labels == labels[rows]).all() and rows.min() < 6000 and rows.max() > 195_000
     assert (np.diff(rows)[sample.ages()[1:] > 0] == 1).all()
+
+
+def test_a_profile_lies_along_the_principal_components_in_any_column_order():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(500, 3)) @ rng.normal(size=(3, 60)) + rng.normal(size=(500, 60))
+    standard = (features - features.mean(axis=0)) / features.std(axis=0)
+    along = PCA(3).fit_transform(standard)
+    errors = fit_profile(features).errors(features)
+    assert np.linalg.norm(errors.T @ along) < 0.5 * np.linalg.norm(standard.T @ along)
+    order = rng.permutation(60)
+    shuffled = fit_profile(features[:, order]).errors(features[:, order])
+    np.testing.assert_allclose(shuffled, errors[:, order], atol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(1, 20), (3, 20), (40, 2)])
+def test_a_profile_of_few_rows_or_features_has_the_full_rank(shape):
+    features = np.random.default_rng(0).normal(size=shape)
+    profile = fit_profile(features)
+    assert profile.onto.shape == profile.back.T.shape == (shape[1], PROFILE_RANK)
+    assert np.isfinite(profile.errors(features)).all()
+
+
+def test_a_tight_relation_is_the_regression_and_a_lone_tag_gets_none():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(2000, 4))
+    rows[:, 0] = rows[:, 1] - 2 * rows[:, 2] + 0.05 * rows[:, 0] + 3
+    stack = np.c_[rows, np.roll(rows, 1, axis=0)]
+
+    def by_fold(columns):
+        parts = np.split(np.c_[columns, np.ones(len(columns))], FOLDS)
+        return np.array([part.T @ part for part in parts])
+
+    weights = fit_relations(by_fold(rows), by_fold(stack))[-1].relation
+    weights = weights / np.diagonal(weights)
+    reference = Ridge(alpha=1e-6).fit(rows[:, 1:], rows[:, 0])
+    np.testing.assert_allclose(-weights[1:, 0], [*reference.coef_, reference.intercept_], atol=0.02)
+    assert np.abs(weights[:3, 3]).max() < 0.005

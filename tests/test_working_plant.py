@@ -26,6 +26,24 @@ def test_faults_are_named_at_any_load_and_the_chosen_rate_holds(plant_model):
     assert 0 < np.mean(found[recovered] != "normal") < 0.03
 
 
+def test_frequent_brief_faults_that_flip_a_switch_are_named_with_few_false_names():
+    def plant(rows, seed):
+        table = healthy(rows, seed).assign(oil_low=0.0, label="normal")
+        for event, start in enumerate(range(150, rows - 50, 150)):
+            fault = ("leak", "fouling")[event % 2]
+            table.loc[start : start + 39, "label"] = fault
+            if fault == "leak":  # the switch comes first, and the readings follow
+                table.loc[start : start + 39, "oil_low"] = 1.0
+            table = with_fault(table, fault, start + (fault == "leak"), start + 40)
+        return table
+
+    model = tefd_tf.fit(plant(4500, seed=1), options=ReadOptions(time="time"))
+    table = plant(3000, seed=2)
+    found, right = states(model, table.drop(columns="label")), table["label"].to_numpy(str)
+    assert np.mean(found[right == "leak"] == "leak") > 0.95
+    assert np.mean(np.isin(found[right == "normal"], ["leak", "fouling"])) < 0.03
+
+
 def test_without_labels_a_broken_relation_shows_well_within_the_tags_range(detector):
     table = healthy(1500, seed=2)
     assert np.mean(states(detector, table) != "normal") < 0.03
