@@ -60,11 +60,15 @@ def f1_per_class(runs: Runs, states: np.ndarray) -> np.ndarray:
 
 
 def main(
-    lathe: Path | None = None, wells: Path | None = None, folds: int = 5, seeds: int = 3
+    lathe: Path | None = None,
+    wells: Path | None = None,
+    folds: int = 5,
+    seeds: int = 3,
+    peers: bool = True,
 ) -> None:
     """Macro F1 of each row's class, by run on the lathe and by well on the wells."""
     for plant, runs in read_plants(lathe, wells).items():
-        results = [cross_validate(runs, folds, seed) for seed in range(seeds)]
+        results = [cross_validate(runs, folds, seed, peers) for seed in range(seeds)]
         for method in results[0]:
             scores = [f1_per_class(runs, states[method]).mean() for states in results]
             alarms = np.mean(
