@@ -145,7 +145,7 @@ def fit_check(
     # A pattern that is rare in several events may fill the whole of the next.
     events = np.bincount(prepared.runs.events()[2], minlength=classes + 1)
     pattern_shares *= np.minimum(events, _SEVERAL)[:, None]
-    # A switch has no offset or noise, so one that a fault flips is that fault's first sign.
-    flips = np.tile(moves * ~prepared.moving, pattern_shares.shape[1] // sensors)
-    layer.assign(pattern_shares=np.maximum(pattern_shares, flips), moves=moves)
+    # A switch or setpoint has no offset or noise, so one that a fault moves is a sign of it.
+    signs = np.tile(moves * ~prepared.moving, pattern_shares.shape[1] // sensors)
+    layer.assign(pattern_shares=np.maximum(pattern_shares, signs), moves=moves)
     return layer
